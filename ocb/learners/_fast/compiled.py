@@ -52,11 +52,13 @@ def train_compiled(
     is_adam = recipe.optimizer == "adam"
     numbers = recipe.momentum, is_adam * ADAM_SQUARE_DECAY, ADAM_EPSILON, recipe.weight_decay
     columns = [np.empty((n_rows, 0)), *map(member.column, field_names)]
+    states = np.zeros((n_rows + LANES, dim), np.float32)[:n_rows]  # a vector may read past the end
+    states[...] = member.log.states
     fixed = (
         tuple(net),
         tuple(map(float, kernel.Settings(*numbers, recipe.clip_norm or math.inf))),
         tuple(tuple(one._replace(memory=one.memory.copy())) for one in programs),
-        np.array(member.log.states, np.float32, order="C"),
+        states,
         np.ascontiguousarray(
             np.concatenate([c.reshape(n_rows, -1) for c in columns], 1), np.float32
         ),
@@ -69,13 +71,13 @@ def train_compiled(
     work = step_work(model, dim, n_actions, size) + _WORK_PER_FLOAT * programs[0].memory.size
     steps_per_call = max(1, int(_WORK_PER_CALL // work))
     stride = 1 if member.watched is not None else -(-_ROWS_PER_CALL // n_rows)
-    stride = min(stride, recipe.epochs)
+    stride = math.ceil(recipe.epochs / math.ceil(recipe.epochs / stride))  # to waste few orders
     orders, take_steps = order_tables(member.order_seed, n_rows, stride), kernel.take_steps()
     if member.watched is not None:
         member.record(0, objective)
     for first in range(1, recipe.epochs + 1, stride):
         rates = _rates(recipe, range(first, recipe.epochs + 1)[:stride])
-        next_orders, n_steps = next(orders), len(rates) * per_epoch
+        next_orders, n_steps = next(orders).view(np.uint64), len(rates) * per_epoch
         for start in range(0, n_steps, steps_per_call):
             stop = min(n_steps, start + steps_per_call)
             _require_finished(*take_steps(*fixed, next_orders, rates, first, (start, stop)))
@@ -114,19 +116,19 @@ def _allocate(model: MLP, dim: int, n_actions: int, batch_size: int) -> kernel.N
     """Units that pad a block have zero weights, so they never fire or learn."""
     depth, padded = model.depth, _round_up(model.width, LANES)
     blocks, rows = padded // LANES, 1 + dim + (depth - 1) * (1 + padded) + n_actions
-    state = _zeros(4, _round_up(blocks * rows + math.ceil(n_actions / LANES), 2), LANES)
+    state = _zeros(4, _round_up(blocks * rows + math.ceil(n_actions / LANES), 4), LANES)
     # The ones end a cache line of their own, which also keeps rows from sharing cache sets.
-    layers = _zeros(depth, batch_size + kernel.TILE, _CACHE_LINE + padded)
+    layers = _zeros(depth, batch_size, _CACHE_LINE + padded)
     layers[..., _CACHE_LINE - 1] = 1
     return kernel.Network(
         state=state,
         weights=state[:2, : blocks * rows].reshape(2, blocks, rows, LANES),
         bias=state[:2, blocks * rows :].reshape(2, -1)[:, :n_actions],
-        inputs=np.ones((batch_size, 1 + dim), np.float32),
+        inputs=np.ones((batch_size, 1 + _round_up(dim, LANES)), np.float32)[:, : 1 + dim],
         hidden=layers[..., _CACHE_LINE - 1 : _CACHE_LINE + model.width],
         blocks=layers[..., _CACHE_LINE:].reshape(depth, -1, blocks, LANES).swapaxes(1, 2),
         transposed=_zeros(depth - 1, blocks, padded, LANES),
-        slopes=_zeros(kernel.PIECE, n_actions),
+        slopes=_zeros(n_actions, _round_up(batch_size, LANES)),
     )
 
 

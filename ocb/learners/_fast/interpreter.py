@@ -75,7 +75,7 @@ class Program(NamedTuple):
 
 
 @inlined
-def _exp(x: Any) -> Any:
+def _exp(x: Any, _: Any) -> Any:
     """Take out a power of two, and sum the series for the rest, to within a float's rounding."""
     x = larger(times(splat(-1), larger(times(splat(-1), x), splat(-100))), splat(-150))
     twos = nearest_whole(times(x, splat(1 / math.log(2))))
@@ -87,20 +87,17 @@ def _exp(x: Any) -> Any:
     return times(times(series, power_of_two(half)), power_of_two(minus(twos, half)))
 
 
-@inlined
-def _vector(op: int, a: Any, b: Any) -> Any:
-    match op:
-        case Op.ADD:
-            return plus(a, b)
-        case Op.SUB:
-            return minus(a, b)
-        case Op.MUL:
-            return times(a, b)
-        case Op.DIV:
-            return over(a, b)
-        case Op.MAX:
-            return larger(a, b)
-    return _exp(a)
+def _on_vectors(function: Callable[..., Any]) -> Any:
+    """Return a loop that applies a function to two runs of memory, a vector at a time."""
+
+    def loop(memory: Array, length: int, out: int, a: int, b: int) -> None:
+        for i in range(0, length, LANES):
+            store(memory, (out + i,), function(load(memory, (a + i,)), load(memory, (b + i,))))
+
+    return inlined(loop)
+
+
+_add, _sub, _mul, _div, _max, _exps = map(_on_vectors, (plus, minus, times, over, larger, _exp))
 
 
 @inlined
@@ -157,10 +154,18 @@ def run(program: Program) -> bool:
     for line in range(len(code)):
         op, length, out = np.int64(code[line, 0]), code[line, 1], code[line, 2]
         a, b, c = code[line, 3], code[line, 4], code[line, 5]
-        if Op.ADD <= op <= Op.EXP:
-            for i in range(0, length, LANES):
-                result = _vector(op, load(memory, (a + i,)), load(memory, (b + i,)))
-                store(memory, (out + i,), result)
+        if op == Op.ADD:
+            _add(memory, length, out, a, b)
+        elif op == Op.SUB:
+            _sub(memory, length, out, a, b)
+        elif op == Op.MUL:
+            _mul(memory, length, out, a, b)
+        elif op == Op.DIV:
+            _div(memory, length, out, a, b)
+        elif op == Op.MAX:
+            _max(memory, length, out, a, b)
+        elif op == Op.EXP:
+            _exps(memory, length, out, a, b)
         elif op == Op.MOVE:
             _move(memory, out, program.sources[a:], length, b)
         elif op == Op.TAKE:

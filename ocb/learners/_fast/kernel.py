@@ -10,18 +10,19 @@ from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numba
-import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from ocb._util.validation import Floats, Integers
 from ocb.learners._fast import interpreter
-from ocb.learners._fast.interpreter import Array, Program, called, inlined, jit
+from ocb.learners._fast.interpreter import Array, Program, inlined, jit
 from ocb.learners._fast.lanes import (
     LANES,
-    REGISTER,
     borrowed,
     fma,
+    lane_numbers,
     load,
     over,
+    plus,
     root,
     size,
     splat,
@@ -31,14 +32,13 @@ from ocb.learners._fast.lanes import (
     transpose,
     where_above,
 )
+from ocb.learners._fast.tiles import ADD, GATE, RECTIFY, SET, WIDEST, add_dots, cuts, multiply
 
-PIECE = 80  # a batch is taken this many rows at a time, which stay in cache
-TILE = 5  # rows whose outputs are summed side by side
+PIECE = 120  # a batch is taken this many rows at a time, which stay in cache
 # Subnormal floats are very slow on some processors. These two keep them out, far below rounding.
 NEGLIGIBLE_SLOPE = 1e-18
 NEGLIGIBLE_MOMENT = 1e-30
 
-RECTIFY, GATE, SET, ADD = range(4)  # what to do with a product
 FINISHED, NOT_FINITE, OUT_OF_RANGE = range(3)
 
 
@@ -52,7 +52,7 @@ class Network(NamedTuple):
     hidden: Array  # (depth, B, 1 + width), likewise
     blocks: Array  # (depth, blocks, B, LANES): those units, until their slopes replace them
     transposed: Array  # (depth - 1, blocks, units, LANES): the later layers, from output to input
-    slopes: Array  # (PIECE, K)
+    slopes: Array  # (K, B), and room for a whole vector
 
 
 class Settings(NamedTuple):
@@ -63,65 +63,6 @@ class Settings(NamedTuple):
     epsilon: float
     weight_decay: float
     clip_norm: float
-
-
-@inlined
-def _finish(sums: Any, out: Array, at: tuple[int, int, int], how: int) -> Any:
-    if how == SET:
-        return sums
-    if how == RECTIFY:
-        return where_above(sums, splat(0), sums)
-    if how == GATE:
-        return where_above(load(out, at), splat(0), sums)
-    return fma(load(out, at), splat(1), sums)
-
-
-@inlined
-def _tile(a: Array, b: Array, out: Array, block: int, i0: int, how: int, is_tall: bool) -> None:
-    """Six rows if ``is_tall``, and else four. Their sums stay in registers."""
-    last = len(a) - 1  # a short tile repeats its last row
-    i1, i2, i3, i4, i5 = (
-        min(i0 + 1, last),
-        min(i0 + 2, last),
-        min(i0 + 3, last),
-        i0 + 4,
-        min(i0 + 5, last),
-    )
-    s0 = s1 = s2 = s3 = s4 = s5 = splat(0)
-    for k in range(a.shape[1]):
-        column = load(b, (block, k, 0))
-        s0 = fma(splat(a[i0, k]), column, s0)
-        s1 = fma(splat(a[i1, k]), column, s1)
-        s2 = fma(splat(a[i2, k]), column, s2)
-        s3 = fma(splat(a[i3, k]), column, s3)
-        if is_tall:
-            s4 = fma(splat(a[i4, k]), column, s4)
-            s5 = fma(splat(a[i5, k]), column, s5)
-    # All are read before any is written, because of the repeated rows.
-    s0, s1 = _finish(s0, out, (block, i0, 0), how), _finish(s1, out, (block, i1, 0), how)
-    s2, s3 = _finish(s2, out, (block, i2, 0), how), _finish(s3, out, (block, i3, 0), how)
-    if is_tall:
-        s4, s5 = _finish(s4, out, (block, i4, 0), how), _finish(s5, out, (block, i5, 0), how)
-        store(out, (block, i4, 0), s4)
-        store(out, (block, i5, 0), s5)
-    store(out, (block, i0, 0), s0)
-    store(out, (block, i1, 0), s1)
-    store(out, (block, i2, 0), s2)
-    store(out, (block, i3, 0), s3)
-
-
-@called
-def _product(a: Array, b: Array, out: Array, how: int) -> None:
-    """Put a @ b into ``out``, for a (rows, depth) and b (blocks, depth, LANES)."""
-    for block in range(len(b)):
-        row = 0
-        while row < len(a):
-            if (len(a) - row + 1) // 2 in (1, 2, 4):  # what is left divides into fours
-                _tile(a, b, out, block, row, how, False)
-                row += 4
-            else:
-                _tile(a, b, out, block, row, how, True)
-                row += 6
 
 
 @inlined
@@ -137,71 +78,80 @@ def _inputs_of(net: Network, layer: int, start: int, stop: int) -> Array:
 
 
 @inlined
-def _forward(net: Network, start: int, stop: int, outputs: Array, n_rows: int) -> None:
-    """Run rows ``start`` to ``stop``, into ``outputs`` (K * n_rows,), action by action."""
+def _start_outputs(net: Network, memory: Array, at: int, n_rows: int) -> Array:
+    """Return the outputs (K, n_rows) in a program's memory, with only their biases so far."""
+    outputs: Array = as_strided(memory[at:], (net.bias.shape[1], n_rows), (4 * n_rows, 4))
+    for k in range(len(outputs)):  # each action overwrites what the last one spilt
+        for i in range(0, n_rows, LANES):
+            store(outputs, (k, i), splat(net.bias[0, k]))
+    return outputs
+
+
+@inlined
+def _forward(net: Network, start: int, stop: int, outputs: Array) -> None:
     weights, depth = net.weights[0], len(net.hidden)
     for layer in range(depth):
         inputs, units = _inputs_of(net, layer, start, stop), net.blocks[layer, :, start:stop]
-        _product(inputs, weights[:, _first_row(net, layer) :], units, RECTIFY)
-
-    units, first = net.blocks[depth - 1], _first_row(net, depth)
-    for i in range(start, stop, TILE):
-        tile = min(TILE, stop - i)
-        for k in range(net.bias.shape[1]):
-            s0 = s1 = s2 = s3 = s4 = splat(0)
-            for block in range(len(weights)):  # ``blocks`` has rows to spare for a short tile
-                column = load(weights, (block, first + k, 0))
-                s0 = fma(load(units, (block, i, 0)), column, s0)
-                s1 = fma(load(units, (block, i + 1, 0)), column, s1)
-                s2 = fma(load(units, (block, i + 2, 0)), column, s2)
-                s3 = fma(load(units, (block, i + 3, 0)), column, s3)
-                s4 = fma(load(units, (block, i + 4, 0)), column, s4)
-            sums = total(s0), total(s1), total(s2), total(s3), total(s4)
-            for row in range(tile):
-                outputs[k * n_rows + i + row] = sums[row] + net.bias[0, k]
+        first, low = _first_row(net, layer), 0
+        while low < len(weights):
+            high = cuts(len(weights), WIDEST, low)
+            multiply(inputs, weights[low:high, first:], units[low:high], RECTIFY)
+            low = high
+    units, first = net.blocks[depth - 1, :, start:stop], _first_row(net, depth)
+    add_dots(units, weights[:, first:], outputs[:, start:stop])
 
 
 @inlined
 def _transpose_layers(net: Network) -> None:
     for layer in range(1, len(net.hidden)):
         first, target = _first_row(net, layer) + 1, net.transposed[layer - 1]
-        for i in range(0, target.shape[1], REGISTER):
-            for j in range(0, target.shape[1], REGISTER):
-                corner = j // LANES, first + i, j % LANES
-                transpose(net.weights[0], corner, target, (i // LANES, j, i % LANES))
+        for i in range(len(target)):
+            for j in range(len(target)):
+                transpose(net.weights[0], (j, first + i * LANES, 0), target, (i, j * LANES, 0))
 
 
 @inlined
-def _backward(net: Network, start: int, stop: int, all_slopes: Array, n_rows: int) -> None:
-    """Add these rows' share to the gradient, from slopes that are laid out as the outputs."""
-    slopes, how = net.slopes[: stop - start], ADD if start else SET
-    for k in range(slopes.shape[1]):
-        summed = net.bias[1, k] if start else np.float32(0)
-        for i in range(len(slopes)):
-            slope = all_slopes[k * n_rows + start + i]
-            slopes[i, k] = np.float32(0) if abs(slope) < NEGLIGIBLE_SLOPE else slope
-            summed += slopes[i, k]
-        net.bias[1, k] = summed
+def _take_slopes(net: Network, memory: Array, at: int, n_rows: int) -> None:
+    """Fetch the outputs' slopes from a program's memory, and sum them for the biases."""
+    for k in range(len(net.slopes)):
+        summed = splat(0)
+        for i in range(0, n_rows, LANES):
+            slope = load(memory, (at + k * n_rows + i,))
+            slope = where_above(splat(n_rows - i), lane_numbers(), slope)
+            slope = where_above(size(slope), splat(NEGLIGIBLE_SLOPE), slope)
+            summed = plus(summed, store(net.slopes, (k, i), slope))
+        net.bias[1, k] = total(summed)
 
-    weights, gradient, depth = net.weights[0], net.weights[1], len(net.hidden)
-    units, first = net.blocks[depth - 1, :, start:stop], _first_row(net, depth)
-    _product(slopes.T, units, gradient[:, first:], how)
-    _product(slopes, weights[:, first:], units, GATE)
+
+@inlined
+def _backward(net: Network, start: int, stop: int) -> None:
+    """Add these rows' share to the gradient. A few blocks at a time stay in cache throughout."""
+    depth, how = len(net.hidden), ADD if start else SET
     for layer in range(depth - 1, -1, -1):
-        inputs, units = _inputs_of(net, layer, start, stop), net.blocks[layer, :, start:stop]
-        _product(inputs.T, units, gradient[:, _first_row(net, layer) :], how)
-        if layer:
-            below = net.blocks[layer - 1, :, start:stop]
-            _product(net.hidden[layer, start:stop, 1:], net.transposed[layer - 1], below, GATE)
+        inputs, first, low = _inputs_of(net, layer, start, stop), _first_row(net, layer), 0
+        while low < net.weights.shape[1]:
+            high = cuts(net.weights.shape[1], WIDEST, low)
+            units, gradient = net.blocks[layer, low:high, start:stop], net.weights[1, low:high]
+            if layer == depth - 1:
+                slopes, last = net.slopes[:, start:stop], _first_row(net, depth)
+                multiply(slopes, units, gradient[:, last:], how)
+                multiply(slopes.T, net.weights[0, low:high, last:], units, GATE)
+            else:
+                above = net.hidden[layer + 1, start:stop, 1:]
+                multiply(above, net.transposed[layer, low:high], units, GATE)
+            multiply(inputs.T, units, gradient[:, first:], how)
+            low = high
 
 
 @inlined
 def _norm(gradient: Array) -> float:
-    s0 = s1 = splat(0)
-    for i in range(0, len(gradient), 2):  # the number of vectors is even
+    s0 = s1 = s2 = s3 = splat(0)
+    for i in range(0, len(gradient), 4):  # the number of vectors divides by four
         s0 = fma(load(gradient, (i, 0)), load(gradient, (i, 0)), s0)
         s1 = fma(load(gradient, (i + 1, 0)), load(gradient, (i + 1, 0)), s1)
-    return math.sqrt(total(s0) + total(s1))
+        s2 = fma(load(gradient, (i + 2, 0)), load(gradient, (i + 2, 0)), s2)
+        s3 = fma(load(gradient, (i + 3, 0)), load(gradient, (i + 3, 0)), s3)
+    return math.sqrt(total(plus(plus(s0, s1), plus(s2, s3))))
 
 
 @inlined
@@ -255,20 +205,23 @@ def _take_steps(
         program = Program(*(programs[0] if n_rows == batch_size else programs[1]))
         memory = program.memory
         memory[program.epoch_at] = epoch
+        for c in range(fields.shape[1]):
+            field = memory[program.fields_at + c * n_rows :]
+            for i in range(n_rows):
+                field[i] = fields[rows[i], c]
         for i in range(n_rows):
-            for c in range(fields.shape[1]):
-                memory[program.fields_at + c * n_rows + i] = fields[rows[i], c]
-            source, target = states[rows[i]], net.inputs[i, 1:]
-            for j in range(len(source)):
-                target[j] = source[j]
+            for j in range(0, states.shape[1], LANES):
+                store(net.inputs, (i, 1 + j), load(states, (rows[i], j)))
 
+        outputs = _start_outputs(net, memory, program.outputs_at, n_rows)
         for start in range(0, n_rows, PIECE):
-            _forward(net, start, min(start + PIECE, n_rows), memory[program.outputs_at :], n_rows)
+            _forward(net, start, min(start + PIECE, n_rows), outputs)
         if not interpreter.run(program):
             return OUT_OF_RANGE, epoch
+        _take_slopes(net, memory, program.slopes_at, n_rows)
         _transpose_layers(net)
         for start in range(0, n_rows, PIECE):
-            _backward(net, start, min(start + PIECE, n_rows), memory[program.slopes_at :], n_rows)
+            _backward(net, start, min(start + PIECE, n_rows))
 
         norm = _norm(net.state[1])
         if not math.isfinite(norm):
@@ -287,14 +240,14 @@ def take_steps() -> Any:
     arrays = [
         real[:, :, ::1],
         *map(any_order, (4, 2)),
-        real[:, ::1],
-        *map(any_order, (3, 4, 4)),
+        *map(any_order, (2, 3, 4)),
+        real[:, :, :, ::1],
         real[:, ::1],
     ]
     program = types.Tuple([numba.uint32[:, ::1], numba.uint32[::1], real[::1], *[whole] * 4])
     signature = (
         *(types.Tuple(arrays), types.UniTuple(numba.float64, 5), types.UniTuple(program, 2)),
-        *(real[:, ::1], real[:, ::1], whole[:, ::1], numba.float64[::1]),
+        *(real[:, ::1], real[:, ::1], numba.uint64[:, ::1], numba.float64[::1]),
         *(whole, types.UniTuple(whole, 2)),
     )
     try:

@@ -8,18 +8,17 @@ from collections.abc import Callable
 from typing import Any, cast
 
 from llvmlite import binding, ir
-from numba import config, types
+from numba import config, extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 
 _FEATURES = config.CPU_FEATURES  # type: ignore[attr-defined]
 if _FEATURES is None:
     _FEATURES = binding.get_host_cpu_features().flatten()
-REGISTER = 16 if "+avx512f" in _FEATURES else 8
-LANES = 2 * REGISTER
+LANES = 16 if "+avx512f" in _FEATURES else 8
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
-_ZERO = ir.Constant(_VECTOR, None)
+ZERO = ir.Constant(_VECTOR, None)
 
 
 class _Lanes(types.Type):
@@ -30,9 +29,9 @@ _lanes = _Lanes("lanes")
 register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
 
 
-def _intrinsic(define: Callable[..., Any]) -> Callable[..., Any]:
+def intrinsic(define: Callable[..., Any]) -> Callable[..., Any]:
     """Numba's decorator, typed for callers, who leave out the first argument."""
-    return intrinsic(define)
+    return extending.intrinsic(define)
 
 
 def _instruction(result: types.Type, argument_types: Any, emit: Callable[..., Any]) -> Any:
@@ -43,13 +42,13 @@ def _instruction(result: types.Type, argument_types: Any, emit: Callable[..., An
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         def addresser(kind: Any, value: Any) -> Any:
-            def address(index: Any, lanes: int = LANES, down: int = 0) -> Any:
+            def address(index: Any, down: int = 0) -> Any:
                 array = context.make_array(kind)(context, builder, value)
                 indices = cgutils.unpack_tuple(builder, index)
                 if down:
                     indices[-2] = builder.add(indices[-2], indices[-2].type(down))
                 pointer = cgutils.get_item_pointer(context, builder, kind, array, indices)
-                return builder.bitcast(pointer, ir.VectorType(ir.FloatType(), lanes).as_pointer())
+                return builder.bitcast(pointer, _VECTOR.as_pointer())
 
             return address if isinstance(kind, types.Array) else value
 
@@ -68,17 +67,18 @@ def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     return builder.call(function, arguments, fastmath=("reassoc",) if "reduce" in name else ())
 
 
-def _shuffle(builder: Any, first: Any, second: Any, picks: list[int]) -> Any:
+def shuffle(builder: Any, first: Any, second: Any, picks: list[int]) -> Any:
+    """Write code that picks lanes, by their places in two vectors laid end to end."""
     return builder.shuffle_vector(first, second, ir.VectorType(ir.IntType(32), len(picks))(picks))
 
 
-@_intrinsic
+@intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
     """The floats from ``array[index]`` on."""
     return _instruction(_lanes, (array, _index(array)), lambda b, a, i: b.load(a(i), align=4))
 
 
-@_intrinsic
+@intrinsic
 def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     """The reverse of ``load``; returns the vector."""
 
@@ -89,64 +89,67 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     return _instruction(_lanes, (array, _index(array), vector), emit)
 
 
-@_intrinsic
+@intrinsic
 def transpose(_: Any, source: Any, corner: Any, target: Any, target_corner: Any) -> Any:
-    """Copy a square of side ``REGISTER`` from the last two axes, with rows as columns."""
-    half = REGISTER // 2
-    picks = [lane + side for lane in range(REGISTER) for side in (0, REGISTER)]
+    """Copy a square of side ``LANES`` from the last two axes, with rows as columns."""
+    half = LANES // 2
+    picks = [lane + side for lane in range(LANES) for side in (0, LANES)]
 
     def emit(builder: Any, read: Any, start: Any, write: Any, target_start: Any) -> None:
-        rows = [builder.load(read(start, REGISTER, i), align=4) for i in range(REGISTER)]
+        rows = [builder.load(read(start, i), align=4) for i in range(LANES)]
         for _ in range(half.bit_length()):  # interleaving this often transposes
             rows = [
-                _shuffle(builder, rows[i], rows[half + i], part)
+                shuffle(builder, rows[i], rows[half + i], part)
                 for i in range(half)
-                for part in (picks[:REGISTER], picks[REGISTER:])
+                for part in (picks[:LANES], picks[LANES:])
             ]
         for i, row in enumerate(rows):
-            builder.store(row, write(target_start, REGISTER, i), align=4)
+            builder.store(row, write(target_start, i), align=4)
 
     return _instruction(types.none, (source, _index(source), target, _index(target)), emit)
 
 
-@_intrinsic
+@intrinsic
 def splat(_: Any, number: Any) -> Any:
     """One number in every lane."""
 
     def emit(builder: Any, scalar: Any) -> Any:
-        first = builder.insert_element(_ZERO, scalar, ir.IntType(32)(0))
-        return _shuffle(builder, first, _ZERO, [0] * LANES)
+        first = builder.insert_element(ZERO, scalar, ir.IntType(32)(0))
+        return shuffle(builder, first, ZERO, [0] * LANES)
 
     return _instruction(_lanes, (types.float32,), emit)
 
 
-@_intrinsic
+def emit_fma(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    """Write the code of ``fma``."""
+    return _call(builder, "llvm.fmuladd", _VECTOR, a, b, c)
+
+
+@intrinsic
 def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a * b + c."""
-    return _instruction(
-        _lanes, (a, b, c), lambda ir_, *abc: _call(ir_, "llvm.fmuladd", _VECTOR, *abc)
-    )
+    return _instruction(_lanes, (a, b, c), emit_fma)
 
 
 def _binary(instruction: str) -> Callable[..., Any]:
     def emit(builder: Any, a: Any, b: Any) -> Any:
         return getattr(builder, instruction)(a, b)
 
-    return _intrinsic(lambda _, a, b: _instruction(_lanes, (a, b), emit))
+    return intrinsic(lambda _, a, b: _instruction(_lanes, (a, b), emit))
 
 
 def _unary(function: str) -> Callable[..., Any]:
     def emit(builder: Any, vector: Any) -> Any:
         return _call(builder, f"llvm.{function}", _VECTOR, vector)
 
-    return _intrinsic(lambda _, vector: _instruction(_lanes, (vector,), emit))
+    return intrinsic(lambda _, vector: _instruction(_lanes, (vector,), emit))
 
 
 plus, minus, times, over = map(_binary, ("fadd", "fsub", "fmul", "fdiv"))
 root, size, nearest_whole = map(_unary, ("sqrt", "fabs", "rint"))
 
 
-@_intrinsic
+@intrinsic
 def larger(_: Any, a: Any, b: Any) -> Any:
     """The larger of a and b, or NaN if either is."""
 
@@ -157,7 +160,7 @@ def larger(_: Any, a: Any, b: Any) -> Any:
     return _instruction(_lanes, (a, b), emit)
 
 
-@_intrinsic
+@intrinsic
 def power_of_two(_: Any, exponent: Any) -> Any:
     """2 to a whole exponent from -126 to 127, by writing that into the float's bits."""
     bits = ir.VectorType(ir.IntType(32), LANES)
@@ -170,17 +173,24 @@ def power_of_two(_: Any, exponent: Any) -> Any:
     return _instruction(_lanes, (exponent,), emit)
 
 
-@_intrinsic
+def emit_where_above(builder: Any, gate: Any, floor: Any, vector: Any) -> Any:
+    """Write the code of ``where_above``."""
+    return builder.select(builder.fcmp_unordered(">", gate, floor), vector, ZERO)
+
+
+@intrinsic
 def where_above(_: Any, gate: Any, floor: Any, vector: Any) -> Any:
     """``vector``, with 0 in the lanes where ``gate`` is at most ``floor``."""
-    return _instruction(
-        _lanes,
-        (gate, floor, vector),
-        lambda b, g, f, v: b.select(b.fcmp_unordered(">", g, f), v, _ZERO),
-    )
+    return _instruction(_lanes, (gate, floor, vector), emit_where_above)
 
 
-@_intrinsic
+@intrinsic
+def lane_numbers(_: Any) -> Any:
+    """0, 1, 2 and so on."""
+    return _instruction(_lanes, (), lambda _: _VECTOR(list(map(float, range(LANES)))))
+
+
+@intrinsic
 def total(_: Any, vector: Any) -> Any:
     """The sum of the lanes."""
     zero = ir.FloatType()(0)
@@ -191,7 +201,7 @@ def total(_: Any, vector: Any) -> Any:
     )
 
 
-@_intrinsic
+@intrinsic
 def borrowed(_: Any, values: Any) -> Any:
     """The same tuple, with arrays that count no references. The caller must keep them alive.
 
