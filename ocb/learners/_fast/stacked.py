@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.func import functional_call
 from torch.overrides import TorchFunctionMode
 
 from ocb.learners._fast.tape import Unsupported
@@ -22,12 +23,18 @@ class Stack:
     """Copies of several networks' parameters and buffers, with a first axis for the network."""
 
     def __init__(self, networks: Sequence[nn.Module], *, has_dropout: bool) -> None:
-        self._networks, self._has_dropout = networks, has_dropout
+        self._networks = networks
         self._template = copy.deepcopy(networks[0]).train()
         parameters, buffers = torch.func.stack_module_state(list(networks))
         self._tensors = parameters | buffers
         self.trained = [p for p in parameters.values() if p.requires_grad]
+        # Tied weights have several names. Torch would look for them again at every step.
+        places = {id(one): place for place, one in enumerate(_named(self._template).values())}
+        named = _named(self._template, remove_duplicate=False)
+        self._places = {name: places[id(tensor)] for name, tensor in named.items()}
         self._generators = [torch.Generator() for _ in networks]
+        self._dropout = Dropout(self._generators)
+        self._mode = self._dropout if has_dropout else nullcontext()
         self._numbers = torch.arange(len(networks))
 
     def seed(self, seeds: Sequence[int]) -> None:
@@ -38,15 +45,18 @@ class Stack:
     def loss(self, objective: Objective, fields: dict[str, Tensor], epoch: Tensor) -> Tensor:
         """Return the sum of the networks' losses, each on its own row of the fields."""
 
-        def one(tensors: dict[str, Tensor], own: dict[str, Tensor], number: Tensor) -> Tensor:
-            with Dropout(self._generators, number) if self._has_dropout else nullcontext():
-                outputs = torch.func.functional_call(self._template, tensors, own["states"])
-                prediction = objective.prediction(outputs, many=True)
-                return objective(prediction, Batch(own | {"epoch": epoch}))
+        def one(number: Tensor, *tensors: Tensor) -> Tensor:  # vmap is slow to unpack a dict
+            state = {name: tensors[place] for name, place in self._places.items()}
+            own = dict(zip(fields, tensors[len(self._tensors) :], strict=True), epoch=epoch)
+            self._dropout.number = number
+            with self._mode:
+                outputs = functional_call(self._template, state, own["states"], tie_weights=False)
+                return objective(objective.prediction(outputs, many=True), Batch(own))
 
+        given = self._numbers, *self._tensors.values(), *fields.values()
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "There is a performance drop")  # a loop is slower
-            losses = torch.vmap(one, randomness="same")(self._tensors, fields, self._numbers)
+            losses = torch.vmap(one, randomness="same")(*given)
         return torch.sum(losses)
 
     def clip(self, limit: float) -> None:
@@ -63,8 +73,12 @@ class Stack:
     def write_back(self) -> None:
         """Copy the present values into the networks."""
         for number, network in enumerate(self._networks):
-            for name, tensor in (*network.named_parameters(), *network.named_buffers()):
+            for name, tensor in _named(network).items():
                 tensor.copy_(self._tensors[name][number])
+
+
+def _named(network: nn.Module, **options: Any) -> dict[str, Tensor]:
+    return dict([*network.named_parameters(**options), *network.named_buffers(**options)])
 
 
 class Dropout(TorchFunctionMode):
@@ -73,9 +87,11 @@ class Dropout(TorchFunctionMode):
     With no generators it only notes whether there is any dropout, and what vmap would get wrong.
     """
 
-    def __init__(self, generators: Sequence[torch.Generator] = (), number: Any = None) -> None:
+    def __init__(self, generators: Sequence[torch.Generator] = ()) -> None:
         super().__init__()
-        self._generators, self._number = generators, number
+        self._generators = generators
+        self._masks: dict[Any, tuple[Tensor, Sequence[Tensor]]] = {}
+        self.number: Any = None
         self.is_used = False
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -88,10 +104,13 @@ class Dropout(TorchFunctionMode):
         self.is_used, units, kept = True, args[0], 1 - kwargs["p"]
         if not self._generators:
             return units * 1
-        masks = torch.empty((len(self._generators), *units.shape), dtype=units.dtype)
-        for mask, generator in zip(masks, self._generators, strict=True):
+        if (kind := (units.shape, units.dtype)) not in self._masks:
+            masks = torch.empty((len(self._generators), *units.shape), dtype=units.dtype)
+            self._masks[kind] = masks, masks.unbind()
+        masks, each = self._masks[kind]
+        for mask, generator in zip(each, self._generators, strict=True):
             mask.bernoulli_(kept, generator=generator)
-        mask = masks.div_(kept)[self._number]
+        mask = nn.functional.embedding(self.number, masks.flatten(1)).view(units.shape).div_(kept)
         return units.mul_(mask) if kwargs["inplace"] else units * mask
 
 
