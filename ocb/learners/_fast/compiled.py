@@ -21,7 +21,7 @@ from ocb.objectives.base import Objective
 
 # Between calls, Python draws the next orders and hears Ctrl-C.
 _WORK_PER_CALL = 5e8
-_ROWS_PER_CALL = 10_000
+_ROWS_PER_CALL = 30_000
 _WORK_PER_FLOAT = 20  # of a program
 _CACHE_LINE = 16
 

@@ -14,7 +14,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from ocb._util.validation import Floats, Integers
 from ocb.learners._fast import interpreter
-from ocb.learners._fast.interpreter import Array, Program, inlined, jit
+from ocb.learners._fast.interpreter import Array, Program, called, inlined, jit
 from ocb.learners._fast.lanes import (
     LANES,
     borrowed,
@@ -32,7 +32,7 @@ from ocb.learners._fast.lanes import (
     transpose,
     where_above,
 )
-from ocb.learners._fast.tiles import ADD, GATE, RECTIFY, SET, WIDEST, add_dots, cuts, multiply
+from ocb.learners._fast.tiles import ADD, GATE, RECTIFY, SET, WIDEST, add_dots, multiply, tile_end
 
 PIECE = 120  # a batch is taken this many rows at a time, which stay in cache
 # Subnormal floats are very slow on some processors. These two keep them out, far below rounding.
@@ -94,14 +94,14 @@ def _forward(net: Network, start: int, stop: int, outputs: Array) -> None:
         inputs, units = _inputs_of(net, layer, start, stop), net.blocks[layer, :, start:stop]
         first, low = _first_row(net, layer), 0
         while low < len(weights):
-            high = cuts(len(weights), WIDEST, low)
+            high = tile_end(len(weights), WIDEST, low)
             multiply(inputs, weights[low:high, first:], units[low:high], RECTIFY)
             low = high
     units, first = net.blocks[depth - 1, :, start:stop], _first_row(net, depth)
     add_dots(units, weights[:, first:], outputs[:, start:stop])
 
 
-@inlined
+@called
 def _transpose_layers(net: Network) -> None:
     for layer in range(1, len(net.hidden)):
         first, target = _first_row(net, layer) + 1, net.transposed[layer - 1]
@@ -130,7 +130,7 @@ def _backward(net: Network, start: int, stop: int) -> None:
     for layer in range(depth - 1, -1, -1):
         inputs, first, low = _inputs_of(net, layer, start, stop), _first_row(net, layer), 0
         while low < net.weights.shape[1]:
-            high = cuts(net.weights.shape[1], WIDEST, low)
+            high = tile_end(net.weights.shape[1], WIDEST, low)
             units, gradient = net.blocks[layer, low:high, start:stop], net.weights[1, low:high]
             if layer == depth - 1:
                 slopes, last = net.slopes[:, start:stop], _first_row(net, depth)
@@ -143,7 +143,7 @@ def _backward(net: Network, start: int, stop: int) -> None:
             low = high
 
 
-@inlined
+@called
 def _norm(gradient: Array) -> float:
     s0 = s1 = s2 = s3 = splat(0)
     for i in range(0, len(gradient), 4):  # the number of vectors divides by four
@@ -160,7 +160,7 @@ def _average(moments: Array, i: int, decay: float, new: Any) -> Any:
     return store(moments, (i, 0), where_above(size(moment), splat(NEGLIGIBLE_MOMENT), moment))
 
 
-@inlined
+@called
 def _update(state: Array, settings: Settings, scale: float, lr: float, count: int) -> None:
     """Take step number ``count`` of SGD or Adam, along ``scale`` times the gradient."""
     parameters, gradient, means, squares = state[0], state[1], state[2], state[3]

@@ -13,7 +13,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from ocb.learners._fast.interpreter import Array, inlined
+from ocb.learners._fast.interpreter import Array, called, inlined
 from ocb.learners._fast.lanes import LANES, ZERO, emit_fma, emit_where_above, intrinsic, shuffle
 
 # With 32 registers, or the 16 that come with shorter vectors, a few are left for the operands.
@@ -52,9 +52,9 @@ def _sum_of_products(builder: Any, depth: Any, operands: Callable[[Any], Any]) -
     builder.position_at_end(loop)
     k, sums = builder.phi(_WHOLE), []
     for x, y in operands(k):
-        with builder.goto_block(loop):
-            builder.position_at_start(loop)
-            so_far = builder.phi(ZERO.type)
+        builder.position_at_start(loop)
+        so_far = builder.phi(ZERO.type)  # zero on entry, and then the last round's sum
+        builder.position_at_end(loop)
         sums.append(emit_fma(builder, x, y, so_far))
         so_far.add_incoming(ZERO, before)
         so_far.add_incoming(sums[-1], loop)
@@ -69,6 +69,8 @@ def _sum_of_products(builder: Any, depth: Any, operands: Callable[[Any], Any]) -
 def _emit_multiply(
     builder: Any, wide: int, tall: int, a: _Grid, b: _Grid, out: _Grid, depth: Any, how: Any
 ) -> None:
+    """out[block, row] gets the sum over k of the number a[row, k] times the vector b[block, k]."""
+
     def operands(k: Any) -> Any:
         vectors = [b.load(block, k) for block in range(wide)]
         for row in range(tall):
@@ -91,12 +93,14 @@ def _emit_multiply(
 def _emit_dots(
     builder: Any, wide: int, tall: int, a: _Grid, b: _Grid, out: _Grid, depth: Any, _: Any
 ) -> None:
-    def operands(k: Any) -> Any:
+    """out[column, row] gains the sum over k of the dot product of a[k, row] and b[k, column]."""
+
+    def operands(k: Any) -> Any:  # a small tile repeats its last, so that there are LANES sums
         rows = [a.load(k, min(row, tall - 1)) for row in range(_DOT_ROWS)]
         return product([b.load(k, min(column, wide - 1)) for column in range(WIDEST)], rows)
 
     sums = _sum_of_products(builder, depth, operands)
-    # Add up the lanes of all the vectors at once: each round halves both their runs and number.
+    # Add up the lanes of all the vectors at once: a round packs two vectors' sums into one.
     run = LANES
     while run := run // 2:
         halves = [[i for i in range(2 * LANES) if i // run % 2 == side] for side in (0, 1)]
@@ -114,7 +118,7 @@ def _for_each_shape(emit: Callable[..., None], tallest: int) -> Callable[..., An
         function = cgutils.get_or_insert_function(module, kind, f"{emit.__name__}_{wide}_{tall}")
         if function.is_declaration:
             function.linkage = "linkonce_odr"
-            for attribute in "noinline", "optsize":  # or addresses crowd out of their registers
+            for attribute in "noinline", "optsize":  # unrolled, it runs out of registers
                 function.attributes.add(attribute)
             builder, given = ir.IRBuilder(function.append_basic_block()), function.args
             grids = (_Grid(builder, given[i], given[i + 1 : i + 3]) for i in (0, 3, 6))
@@ -151,23 +155,23 @@ _dots_tile = _for_each_shape(_emit_dots, _DOT_ROWS)
 
 
 @inlined
-def cuts(length: int, most: int, start: int) -> int:
+def tile_end(length: int, most: int, start: int) -> int:
     """Return where a tile that begins at ``start`` ends. The last two share what is left."""
     left = length - start
     return start + (left if left <= most else min(most, (left + 1) // 2))
 
 
-@inlined
+@called
 def multiply(a: Array, b: Array, out: Array, how: int) -> None:
     """Put a @ b into ``out``, for a (rows, depth) and b (at most WIDEST blocks, depth, LANES)."""
     start = 0
     while start < len(a):
-        stop = cuts(len(a), TALLEST, start)
+        stop = tile_end(len(a), TALLEST, start)
         _multiply_tile(a[start:stop], b, out[:, start:stop], a.shape[1], how)
         start = stop
 
 
-@inlined
+@called
 def add_dots(a: Array, b: Array, out: Array) -> None:
     """Add b @ a.T to ``out`` (K, rows), for a (blocks, rows, LANES) and b (blocks, K, LANES)."""
     for row in range(0, a.shape[1], _DOT_ROWS):
