@@ -38,6 +38,14 @@ _LOG_2_HEAD = 355 / 512  # so short that its whole multiples are exact
 jit: Any = partial(numba.njit, nogil=True, error_model="numpy")
 
 
+def cached(function: Callable[..., Any], *signature: Any) -> Any:
+    """Compile a function that Python calls, and keep the result for later processes."""
+    try:
+        return jit(*signature, cache=True)(function)
+    except RuntimeError:  # neither the install nor the user's cache folder is writable
+        return jit(*signature)(function)
+
+
 def called(function: Callable[..., Any]) -> Any:
     """Compile a function once, for all its callers."""
     return jit(function)
@@ -147,7 +155,7 @@ def _move(memory: Array, out: int, starts: Addresses, length: int, run: int) -> 
             store(memory, (out + nth * run + i,), load(memory, (starts[nth] + i,)))
 
 
-@called
+@cached
 def run(program: Program) -> bool:
     """Run a program on its memory, and return whether all that it requires held."""
     code, memory = program.code, program.memory

@@ -14,7 +14,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from ocb._util.validation import Floats, Integers
 from ocb.learners._fast import interpreter
-from ocb.learners._fast.interpreter import Array, Program, called, inlined, jit
+from ocb.learners._fast.interpreter import Array, Program, cached, called, inlined
 from ocb.learners._fast.lanes import (
     LANES,
     borrowed,
@@ -250,7 +250,4 @@ def take_steps() -> Any:
         *(real[:, ::1], real[:, ::1], numba.uint64[:, ::1], numba.float64[::1]),
         *(whole, types.UniTuple(whole, 2)),
     )
-    try:
-        return jit(signature, cache=True)(_take_steps)
-    except RuntimeError:  # neither the install nor the user's cache folder is writable
-        return jit(signature)(_take_steps)
+    return cached(_take_steps, signature)
