@@ -1,10 +1,13 @@
 """Both paths, against a hand-written ``torch.optim`` loop."""
 
 import itertools
+import shutil
 import signal
+import subprocess
 import sys
 import threading
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -178,6 +181,23 @@ def test_training_works_without_the_fast_path_and_says_so(broken, monkeypatch, p
     np.testing.assert_allclose(weights(slow.network), weights(fast.network), atol=1e-6)
 
 
+def test_compiled_code_is_kept_until_any_file_that_it_uses_changes(tmp_path):
+    shutil.copytree(Path(ocb.__file__).parent, tmp_path / "ocb")
+    script = """
+import numpy as np
+from ocb.learners._fast.interpreter import Op, Program, run
+code, memory = np.uint32([[Op.ADD, 1, 32, 0, 1, 1]]), np.arange(3, 67, dtype=np.float32)
+run(Program(code, code[0], memory, 0, 0, 0, 0))
+print(memory[32], len(run.stats.cache_hits))
+"""
+    run = partial(subprocess.check_output, [sys.executable, "-c", script], cwd=tmp_path, text=True)
+    run()
+    assert run().split() == ["7.0", "1"]
+    lanes = tmp_path / "ocb/learners/_fast/lanes.py"
+    lanes.write_bytes(lanes.read_bytes().replace(b'("fadd", "fsub"', b'("fmul", "fsub"'))
+    assert run().split() == ["12.0", "0"]
+
+
 def test_the_generator_of_any_device_is_seeded_and_put_back(monkeypatch):
     state = ["the caller's"]
     monkeypatch.setattr(torch.mps, "get_rng_state", lambda device: state[-1])
@@ -203,7 +223,10 @@ def test_divergence_raises(model, objective, recipe):
         ocb.Learner(objective, model=model(64), recipe=recipe).fit_many(logs(2))
 
 
-def test_ctrl_c_stops_every_thread(two_threads, paths):
+def test_ctrl_c_stops_every_thread(two_threads, paths, request):
+    # A shell's background job starts out deaf to Ctrl-C.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
     finished = threading.Event()
 
     def interrupt_once_training():

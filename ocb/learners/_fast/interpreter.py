@@ -6,9 +6,11 @@ numbers and truth values are held as floats too.
 """
 
 import math
+import zlib
 from collections.abc import Callable
 from enum import IntEnum
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numba
@@ -40,6 +42,9 @@ jit: Any = partial(numba.njit, nogil=True, error_model="numpy")
 
 def cached(function: Callable[..., Any], *signature: Any) -> Any:
     """Compile a function that Python calls, and keep the result for later processes."""
+    # Numba notices an edit to the function's own file alone, and not to what it calls.
+    sources = b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))
+    function.__qualname__ += f"_{zlib.crc32(sources):08x}"
     try:
         return jit(*signature, cache=True)(function)
     except RuntimeError:  # neither the install nor the user's cache folder is writable
