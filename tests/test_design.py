@@ -43,6 +43,23 @@ def test_they_are_read_and_are_not_features(frame):
     assert read(frame, features=["x", "member"]).dim == 2
 
 
+@pytest.mark.parametrize("rows", [1, [[0, 1]], [False, False], [], [2], [0.5]])
+def test_take_refuses_what_names_no_rows(rows):
+    with pytest.raises(ValueError, match="rows must"):
+        ocb.Log([[0], [1]], [0, 1], [0, 1], [0.5, 0.5]).take(rows)
+
+
+def test_a_part_is_read_only_and_recalls_nothing_of_the_whole():
+    log = ocb.Log([[0], [1], [2]], [0, 1, 2], [0, 1, 2], [1 / 3, 1 / 3, 0.5], groups=[5, 6, 7])
+    assert log.seen_rows
+    assert log.behavior_probabilities is None
+    part = log.take([1])
+    np.testing.assert_allclose(part.behavior_probabilities, [[1 / 3] * 3])
+    assert part.seen_rows.is_whole(part.states, part.actions, part.rewards)
+    assert part.groups.tolist() == [0]
+    assert not any(array.flags.writeable for array in (part.states, part.groups))
+
+
 def test_take_keeps_everything(frame):
     rows = np.flatnonzero(frame.x > 0)[::-1]
     part, fresh = read(frame).take(rows), read(frame.iloc[rows])

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import ocb
+from ocb.bandit.policies import probabilities_for
 
 STATES = {
     "two numbers": lambda rng, n: rng.normal(size=(n, 2)),
@@ -30,7 +31,7 @@ def refuses(trained_on, log):
     shape = trained_on.dim, trained_on.n_actions
     policy = ocb.Policy(lambda x: np.zeros((len(x), shape[1])), *shape, greedy=False)
     try:
-        ocb.bandit.probabilities_for(policy.remember(trained_on), log)
+        probabilities_for(policy.remember(trained_on), log)
     except ValueError as error:
         if "training rows" not in str(error):
             raise

@@ -6,7 +6,7 @@ import pytest
 from sklearn.svm import LinearSVC
 
 import ocb
-from ocb.bandit import describe_policy, probabilities_for
+from ocb.bandit.policies import describe_policy, probabilities_for
 
 N = 300
 

@@ -12,9 +12,9 @@ _CHUNK_ROWS = 2048
 _FENCE = 15
 
 
-def chunks(n_rows: int) -> Iterator[slice]:
-    """Cut ``n_rows`` into slices that are small enough to expand in memory."""
-    return (slice(start, start + _CHUNK_ROWS) for start in range(0, n_rows, _CHUNK_ROWS))
+def chunks(n_rows: int, size: int = _CHUNK_ROWS) -> Iterator[slice]:
+    """Cut ``n_rows`` into slices, by default small enough to expand in memory."""
+    return (slice(start, start + size) for start in range(0, n_rows, size))
 
 
 @dataclass(frozen=True, eq=False)

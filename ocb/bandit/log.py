@@ -262,33 +262,18 @@ class Log:
         try:
             at = np.arange(len(self))[rows if isinstance(rows, slice) else np.asarray(rows)]
         except IndexError as error:
-            raise ValueError(
-                f"rows must be positions or a mask of the log's rows: {error}"
-            ) from None
-
-        def part(array: Any) -> Any:
-            if array is None:
-                return None
-            taken = array[at]
-            taken.flags.writeable = False  # which spares a second copy
-            return taken
-
-        log = Log(
-            part(self.states),
-            part(self.actions),
-            part(self.rewards),
-            part(self.propensities),
-            self.n_actions,
-            groups=part(self.groups),
-            time=part(self.time),
-            available=part(self.available),
-            behavior_probabilities=part(self._behavior),
-        )
-        log.schema, log.labelled, log.minimize = self.schema, self.labelled, self.minimize
-        log.context = None if self.context is None else self.context.iloc[at]
-        log.features = None if self.features is None else self.features.iloc[at]
-        log.index = None if self.index is None else self.index[at]
-        log.propensities_estimated = self.propensities_estimated
+            raise ValueError(f"rows must be positions in the log, or a mask: {error}") from None
+        if at.ndim != 1 or not len(at):
+            raise ValueError(f"rows must list or mark at least one row, but is {rows!r:.200}")
+        log = object.__new__(Log)
+        for name, field in vars(self).items():  # every array and frame has a row for each decision
+            if name not in ("seen_rows", "behavior_probabilities"):  # these are worked out afresh
+                vars(log)[name] = field.take(at, 0) if getattr(field, "ndim", 0) else field
+        if log.groups is not None:
+            log.groups = as_codes("groups", log.groups, len(log))
+        for field in vars(log).values():
+            if isinstance(field, np.ndarray):
+                field.flags.writeable = False
         return log
 
     def split(

@@ -1,6 +1,7 @@
 """Baselines that know the state and nothing of the action."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -10,12 +11,7 @@ from ocb.crossfit import RewardModelLike, ValueLearner, cross_fit
 
 
 def cross_fit_baselines(
-    logs: Sequence[Log],
-    reward_model: RewardModelLike = None,
-    folds: int = 5,
-    *,
-    seeds: Sequence[int] | None = None,
-    order_seeds: Sequence[int] | None = None,
+    logs: Sequence[Log], reward_model: RewardModelLike = None, folds: int = 5, **seeds: Any
 ) -> list[Floats]:
     """Predict each row's reward (n,) from its state, as :func:`cross_fit` does for each action."""
 
@@ -28,7 +24,5 @@ def cross_fit_baselines(
         groups = np.arange(len(log)) if log.groups is None else log.groups
         return Log(log.states, alike, log.rewards, certain, n_actions, groups=groups)
 
-    predictions = cross_fit(
-        list(map(blinded, logs)), reward_model, folds, seeds=seeds, order_seeds=order_seeds
-    )
+    predictions = cross_fit(list(map(blinded, logs)), reward_model, folds, **seeds)
     return [predicted[:, 0].copy() for predicted in predictions]

@@ -141,18 +141,13 @@ class Policy:
         states, available, is_single = as_batch(states, available, self.schema)
         if is_empty(states, self.dim):
             return np.empty((0, self.n_actions))
-        scores = self._open_scores(states, available)
-        return scores[0] if is_single else scores
-
-    def _open_scores(self, states: Any, available: Any) -> Floats:
         scores = self._score(self.encode(states))
-        if available is None and not self.restricted:
-            return scores
-        is_open = self.availability(states, len(scores), available)
-        scores = np.where(is_open, scores, -np.inf)
-        # If the model rules out all that is open, it has no preference among those actions.
-        stuck = np.isneginf(scores).all(axis=1, keepdims=True)
-        return np.where(stuck & is_open, 0.0, scores)
+        if available is not None or self.restricted:
+            is_open = self.availability(states, len(scores), available)
+            scores = np.where(is_open, scores, -np.inf)
+            # If the model rules out all that is open, it has no preference among those actions.
+            scores[is_open & np.isneginf(scores).all(axis=1, keepdims=True)] = 0
+        return scores[0] if is_single else scores
 
     def predict_proba(self, states: Rows, *, available: Rows | None = None) -> Floats:
         """Return action probabilities (n, K), which are one-hot for a greedy policy.

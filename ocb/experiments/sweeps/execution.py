@@ -13,7 +13,7 @@ from ocb.experiments.sweeps.task import Scores, Task
 
 _LONGEST_PAUSE = 30
 
-Job = tuple[Cell, Sequence[int]]
+Job = tuple[Cell, list[int]]
 
 
 def completed(jobs: list[Job], executor: Executor | None) -> Iterator[tuple[Job, list[Scores]]]:

@@ -9,11 +9,12 @@ from typing import Any
 import pandas as pd
 
 from ocb._util.progress import progress
+from ocb._util.scaling import chunks
 from ocb._util.validation import require_integer
 from ocb.bandit.problems import Problem
 from ocb.experiments.sweeps.cache import Cell
 from ocb.experiments.sweeps.execution import completed
-from ocb.experiments.sweeps.task import Measure, Setting, Task, chunks
+from ocb.experiments.sweeps.task import Measure, Setting, Task
 from ocb.learners.interface import LearnerLike, require_learner
 
 MAX_RUNS = 1_000_000
@@ -82,7 +83,7 @@ def sweep(
     jobs = []
     for cell in cells.values():
         missing = [seed for seed in seeds if seed not in cell.scores]
-        jobs += [(cell, chunk) for chunk in chunks(missing, seeds_per_task)]
+        jobs += [(cell, missing[part]) for part in chunks(len(missing), seeds_per_task)]
     with progress(sum(len(chunk) for _, chunk in jobs), "Sweep") as advance:
         for (cell, chunk), scores in completed(jobs, executor):
             cell.add(dict(zip(chunk, scores, strict=True)))

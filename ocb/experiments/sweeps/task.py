@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from ocb._util.scaling import chunks
 from ocb._util.seeding import derive_seed
 from ocb._util.validation import require_integer
 from ocb.bandit import Simulation
@@ -69,8 +70,8 @@ class Task(NamedTuple):
         """Return each seed's scores, training as many together as modest memory allows."""
         train, test = self.setting.draw(seeds[0])
         size = sum(one.states.nbytes + 4 * one.mean_rewards.nbytes for one in (train, test))
-        parts = chunks(seeds, max(1, _DATA_BYTES // size))
-        return [scores for part in parts for scores in self._run_together(part)]
+        parts = chunks(len(seeds), max(1, _DATA_BYTES // size))
+        return [scores for part in parts for scores in self._run_together(seeds[part])]
 
     def _run_together(self, seeds: Sequence[int]) -> list[Scores]:
         draws = [self.setting.draw(seed) for seed in seeds]
@@ -90,8 +91,3 @@ class Task(NamedTuple):
         if taken := set(extra) & {"problem", "learner", "seed", *scores}:
             raise ValueError(f"measure must not reuse the column names {sorted(taken)}")
         return scores | {name: float(number) for name, number in extra.items()}
-
-
-def chunks(seeds: Sequence[int], size: int) -> list[Sequence[int]]:
-    """Cut ``seeds`` into runs of at most ``size``."""
-    return [seeds[start : start + size] for start in range(0, len(seeds), size)]

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
-from functools import cache
 from threading import Event
 
 import torch
-from threadpoolctl import ThreadpoolController
+
+from ocb._util.threads import openmp
 
 Advance = Callable[[int], None]
 
@@ -37,9 +37,4 @@ def run_in_threads(
 
 def _keep_torch_to_this_thread() -> None:
     torch.get_num_threads()  # torch sets a new thread's limit on first use, which would undo ours
-    _openmp().limit(limits=1)  # unlike torch.set_num_threads, this is local to the thread
-
-
-@cache
-def _openmp() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="openmp")
+    openmp("torch").limit(limits=1)  # torch.set_num_threads would affect every thread

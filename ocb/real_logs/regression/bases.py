@@ -138,6 +138,12 @@ class Basis:
     center: Floats
     factor: float
 
+    @classmethod
+    def of(cls, expansion: Expansion, expanded: Floats) -> "Basis":
+        """Measure states that are already expanded (n, m). If nothing varies, the factor is 0."""
+        spread = float(np.sqrt(expanded.var(axis=0).sum()))
+        return cls(expansion, expanded.mean(axis=0), 1 / spread if spread > 1e-5 else 0.0)
+
     def __call__(self, states: Floats) -> Floats:
         return self.finish(self.expansion(states))
 
@@ -150,8 +156,7 @@ class Basis:
 def finished(expansion: Expansion, states: Floats) -> tuple[Basis, Floats]:
     """Return the basis that standardises an expansion on these states, and their features."""
     expanded = np.concatenate([expansion(states[part]) for part in chunks(len(states))])
-    spread = float(np.sqrt(expanded.var(axis=0).sum()))
-    basis = Basis(expansion, expanded.mean(axis=0), 1 / spread if spread > 1e-5 else 0.0)
+    basis = Basis.of(expansion, expanded)
     return basis, basis.finish(expanded)
 
 

@@ -1,12 +1,11 @@
 """scikit-learn's boosted trees, with each split graded by the evidence for it."""
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import ThreadpoolController
 
 from ocb._util.validation import Floats, Integers
 from ocb.real_logs.regression.trees import MAX_DEPTH, Nodes, joined
@@ -120,11 +119,3 @@ def as_nodes(booster: Any, bins: Bins, noise: float) -> Nodes:
         splits["gain"][:, None] >= noise * (bins.luck + GRADES)
     )
     return Nodes(parents, bins.columns[splits["feature_idx"]], bounds, below, steps).pruned()
-
-
-@cache
-def openmp() -> Any:
-    """Return what limits scikit-learn's threads. On trees this small, they mostly wait."""
-    import sklearn.ensemble  # noqa: F401  only a library that is loaded can be found
-
-    return ThreadpoolController().select(user_api="openmp")

@@ -4,8 +4,9 @@ Each member of a committee fits boosted trees and a sparse line to part of the l
 are averaged.
 """
 
+import weakref
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import combinations
 from typing import NamedTuple
 
@@ -13,10 +14,11 @@ import numpy as np
 
 from ocb._util.scaling import chunks
 from ocb._util.seeding import stream
+from ocb._util.threads import openmp
 from ocb._util.validation import Booleans, Floats, Integers
 from ocb.bandit import Log
 from ocb.real_logs.regression.bases import Basis
-from ocb.real_logs.regression.boosting import GRADES, Bins, boost, openmp
+from ocb.real_logs.regression.boosting import GRADES, Bins, boost
 from ocb.real_logs.regression.design import Design, by_action
 from ocb.real_logs.regression.evidence import balancing_weights
 from ocb.real_logs.regression.model import Fit
@@ -75,11 +77,9 @@ class Committee:
 
     def pooled(self, places: Integers) -> list[Design]:
         """Return a design of all actions' trees, by which each learns from those like it."""
-        spread = float(np.sqrt(self.each.var(axis=0).sum()))
-        if spread < 1e-5:
+        basis = Basis.of(self.trees(np.eye(1 + len(GRADES))[1]), self.each)
+        if not basis.factor:
             return []
-        trees = self.trees(np.eye(1 + len(GRADES))[1])
-        basis = Basis(trees, self.each.mean(axis=0), 1 / spread)
         sampled = np.zeros((len(self.linear.sampled), self.each.shape[1] + 1))
         sampled[places] = basis.finish(self.each)
         return [Design(basis, self.linear.inputs, sampled, is_whole=True)]
@@ -101,7 +101,7 @@ class Committees:
         self._bins = Bins.of(self._states, columns)
         parts = (np.arange(len(log))[part] for part in chunks(len(log)))
         self._binned = np.concatenate([self._bins(linear.inputs(rows)) for rows in parts])
-        self._member = lru_cache(24)(self._grow)
+        self._member = lru_cache(24)(partial(Committees._grow, weakref.proxy(self)))  # no cycle
 
     def of(
         self, rows: Integers, places: Integers, blocks: Integers, unit: float, *, weighted: bool
@@ -109,7 +109,7 @@ class Committees:
         """Return the committee for ``rows``, given each row's block and the sampled ``places``."""
         present, is_own = np.unique(blocks[rows]), np.bincount(rows, minlength=len(blocks)) > 0
         members, judges = [], np.zeros((len(places), 1))
-        with openmp().limit(limits=1):
+        with openmp("sklearn.ensemble").limit(limits=1):  # on small trees, threads mostly wait
             for chosen in combinations(present, min(_BLOCKS_SEEN, len(present) - 1)):
                 seen = is_own & np.isin(blocks, chosen, kind="table")
                 members.append(self._member(np.packbits(seen).tobytes(), weighted))

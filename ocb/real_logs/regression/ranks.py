@@ -11,7 +11,7 @@ from ocb._util.validation import Floats, Integers
 _MIN_VALUES, _KNOTS = 20, np.linspace(-3, 3, 25)
 # How far a long tail's last percentile lies from the median, in interquartile ranges. It is 1.7
 # for a normal distribution, and 3.6 for an exponential one.
-_LONG = 3.2
+_LONG, _SHARES = 3.2, (0.01, 0.25, 0.5, 0.75, 0.99)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +61,7 @@ def _is_long_tailed(ordered: Floats) -> bool:
         return False
     # Without its commonest value, a column of spend is judged by those who spent.
     rest = ordered[ordered != values[counts.argmax()]]
-    first, low, middle, high, last = np.quantile(rest, [0.01, 0.25, 0.5, 0.75, 0.99])
+    first, low, middle, high, last = np.interp(_SHARES, np.linspace(0, 1, len(rest)), rest)
     return bool(max(last - middle, middle - first) > (_LONG + 1e-6) * (high - low))
 
 
