@@ -56,7 +56,7 @@ def random_shapes(count, depths, widest, seed):
 
 
 def beside_jax(shape):
-    """Ten steps an epoch, for as many epochs as take ocb about half a second."""
+    """Ten steps an epoch, for as many epochs as take ocb a fraction of a second."""
     count, width, depth, size, dim, n_actions, optimizer = shape
     work = (size + 10) * (width + 16) * (dim + n_actions + (depth - 1) * width + 10) + 5e4
     epochs = max(2, int(1.2e9 / (count * work)))
@@ -108,8 +108,9 @@ if __name__ == "__main__":
     print("networks, width, depth, batch size, features, actions, optimiser")
     for fixed in FIXED:
         beside_jax(fixed)
-    for depths, widest in ([1], 1024), ([2, 3], 100):
-        ratios = list(map(beside_jax, random_shapes(10, depths, widest, seed=0)))
+    # The kernel was tuned on the first of these three sets, and not on the others.
+    for depths, widest, seed in ([1], 1024, 0), ([1], 1024, 1), ([2, 3], 100, 0):
+        ratios = list(map(beside_jax, random_shapes(10, depths, widest, seed)))
         print(f"depth {depths}: least {min(ratios):.2f} x, median {np.median(ratios):.1f} x")
     through_each_call()
     beside_vmap()

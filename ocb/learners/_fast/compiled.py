@@ -112,21 +112,26 @@ def _zeros(*shape: int) -> Array:
     return torch.zeros(shape, dtype=torch.float32, device="cpu").numpy()
 
 
+def _after_ones(*shape: int) -> Array:
+    """Zeros, after a column of ones. That ends a cache line, so rows share no cache sets either."""
+    array = _zeros(*shape[:-1], _CACHE_LINE + shape[-1])[..., _CACHE_LINE - 1 :]
+    array[..., 0] = 1
+    return array
+
+
 def _allocate(model: MLP, dim: int, n_actions: int, batch_size: int) -> kernel.Network:
     """Units that pad a block have zero weights, so they never fire or learn."""
     depth, padded = model.depth, _round_up(model.width, LANES)
     blocks, rows = padded // LANES, 1 + dim + (depth - 1) * (1 + padded) + n_actions
     state = _zeros(4, _round_up(blocks * rows + math.ceil(n_actions / LANES), 4), LANES)
-    # The ones end a cache line of their own, which also keeps rows from sharing cache sets.
-    layers = _zeros(depth, batch_size, _CACHE_LINE + padded)
-    layers[..., _CACHE_LINE - 1] = 1
+    layers = _after_ones(depth, batch_size, padded)
     return kernel.Network(
         state=state,
         weights=state[:2, : blocks * rows].reshape(2, blocks, rows, LANES),
         bias=state[:2, blocks * rows :].reshape(2, -1)[:, :n_actions],
-        inputs=np.ones((batch_size, 1 + _round_up(dim, LANES)), np.float32)[:, : 1 + dim],
-        hidden=layers[..., _CACHE_LINE - 1 : _CACHE_LINE + model.width],
-        blocks=layers[..., _CACHE_LINE:].reshape(depth, -1, blocks, LANES).swapaxes(1, 2),
+        inputs=_after_ones(batch_size, _round_up(dim, LANES))[:, : 1 + dim],
+        hidden=layers[..., : 1 + model.width],
+        blocks=layers[..., 1:].reshape(depth, -1, blocks, LANES).swapaxes(1, 2),
         transposed=_zeros(depth - 1, blocks, padded, LANES),
         slopes=_zeros(n_actions, _round_up(batch_size, LANES)),
     )
