@@ -52,7 +52,7 @@ def cached(function: Callable[..., Any], *signature: Any) -> Any:
 
 
 def called(function: Callable[..., Any]) -> Any:
-    """Compile a function once, for all its callers."""
+    """Compile a function once. Inlining large ones swells the stack frame, and slows each step."""
     return jit(function)
 
 

@@ -77,6 +77,8 @@ class Committee:
 
     def pooled(self, places: Integers) -> list[Design]:
         """Return a design of all actions' trees, by which each learns from those like it."""
+        if not self.each.size:
+            return []
         basis = Basis.of(self.trees(np.eye(1 + len(GRADES))[1]), self.each)
         if not basis.factor:
             return []
