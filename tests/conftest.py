@@ -15,7 +15,7 @@ def paths(monkeypatch):
         monkeypatch.setattr(module, function, lambda *args: taken.append(path) or train(*args))
 
     note(dispatch, "train_compiled", "kernel")
-    note(dispatch, "train_stacked", "stack")
+    note(dispatch.Stack, "train", "stack")
     note(fitting, "train_alone", "plain")
     return taken
 

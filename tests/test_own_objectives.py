@@ -263,7 +263,7 @@ def test_a_masked_write_is_repeated_by_the_kernel_though_vmap_refuses_it(paths):
 def test_an_impure_objective_trains_as_by_hand_alone_or_in_company(name, paths):
     make = IMPURE[name]
     policies = [learner(make()).fit(LOGS[0], history=True), *learner(make()).fit_many(LOGS)]
-    assert set(paths) == {"plain"}
+    assert set(paths) == ({"plain", "stack"} if name == "torch random" else {"plain"})
     for policy, log in zip(policies, [LOGS[0], *LOGS], strict=True):
         torch.testing.assert_close(weights(policy.network), by_hand(make(), log), atol=2e-5, rtol=0)
 

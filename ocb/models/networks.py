@@ -42,15 +42,24 @@ class MLP:
         return nn.Sequential(*layers, linear(self.width, n_actions))
 
 
+def random_state(device: torch.device) -> tuple[Callable[[], Tensor], Callable[[Tensor], object]]:
+    """Return the functions that get and set the state of a device's default generator."""
+    if device.type == "cpu":
+        return torch.default_generator.get_state, torch.default_generator.set_state
+    backend = getattr(torch, device.type)
+    return partial(backend.get_rng_state, device), partial(backend.set_rng_state, device=device)
+
+
 @contextmanager
 def seeded_torch(seed: int, device: torch.device | None = None) -> Iterator[None]:
     """Seed the generators of the CPU and of ``device`` in the block, and put them back after it."""
     with _global_generator, ExitStack() as undo:
-        undo.callback(torch.set_rng_state, torch.get_rng_state())
+        for one in {torch.device("cpu"), device or torch.device("cpu")}:
+            get_state, set_state = random_state(one)
+            undo.callback(set_state, get_state())
         torch.default_generator.manual_seed(seed)
         if device is not None and device.type != "cpu":
             backend = getattr(torch, device.type)
-            undo.callback(backend.set_rng_state, backend.get_rng_state(device), device)
             # A backend that can have several devices seeds the current one.
             with getattr(backend, "device", nullcontext)(device):
                 backend.manual_seed(seed)

@@ -17,7 +17,7 @@ from ocb.learners._fast import kernel
 from ocb.learners._fast.compiled import step_work, train_compiled
 from ocb.learners._fast.purity import call_if_pure
 from ocb.learners._fast.recording import record, slopes_of
-from ocb.learners._fast.stacked import Dropout, Stack, train_stacked
+from ocb.learners._fast.stacked import Stack
 from ocb.learners._fast.tape import Unsupported
 from ocb.learners._fast.threads import Advance, run_in_threads
 from ocb.learners.member import Member
@@ -78,11 +78,13 @@ def _kind(member: Member, model: Model) -> Any:
     if type(model) is MLP or isinstance(model, torch.nn.Module):
         return member.shape
     stacked = set(map(id, (*member.network.parameters(), *member.network.buffers())))
+    attributes = (item for layer in member.network.modules() for item in vars(layer).items())
+    hooks = {id(table) for name, table in attributes if name.endswith("_hooks")}
 
     def without_values(thing: Any) -> list[Any]:
         if id(thing) in stacked:
             return [str(thing.dtype), tuple(thing.shape), thing.requires_grad]
-        return parts(thing)
+        return list(thing.values()) if id(thing) in hooks else parts(thing)  # keys only count up
 
     return member.shape, fingerprint(member.network, without_values)
 
@@ -148,15 +150,17 @@ def _plan_stacks(
     if most < 2:
         raise Unsupported("there is one network, or its steps are too large to gain")
 
-    _, drops, batches = zip(*(_probe(first, objective, size) for size in {*sizes}), strict=True)
-    names = _fields_read(batches, members)
-    for size in {*sizes}:
-        _require_same_gradient(first, objective, size, names, any(drops))
+    names = _fields_read([_probe(first, objective, size)[1] for size in {*sizes}], members)
     count = math.ceil(len(members) / most)
+    stacks = (Stack(members[start::count], objective, names) for start in range(count))
+    ready = [next(stacks)]
+    for size in {*sizes}:
+        _require_same_gradient(ready[0], objective, size)
 
     def run(advance: Advance) -> None:
-        for start in range(count):
-            train_stacked(members[start::count], objective, recipe, names, any(drops), advance)
+        ready.pop().train(recipe, advance)  # one stack at a time is in memory
+        for _ in range(1, count):
+            next(stacks).train(recipe, advance)
 
     return run
 
@@ -185,29 +189,19 @@ def _differentiator(member: Member, objective: Objective) -> tuple[Any, Callable
     return network, gradient
 
 
-def _probe(member: Member, objective: Objective, size: int) -> tuple[int, bool, Batch]:
-    """Return the bytes that a pure step makes, whether it has dropout, and its batch."""
+def _probe(member: Member, objective: Objective, size: int) -> tuple[int, Batch]:
+    """Return the bytes that a pure step makes, and its batch."""
     network, gradient = _differentiator(member, objective)
-    batch, dropout = member.first_rows(size), Dropout()
-
-    def step() -> None:
-        with dropout:
-            gradient(batch)
-
-    return call_if_pure(step, (objective, network), network.buffers()), dropout.is_used, batch
-
-
-def _require_same_gradient(
-    member: Member, objective: Objective, size: int, names: Sequence[str], has_dropout: bool
-) -> None:
-    """The second of a stack must get the plain loop's gradient: some faults spare the first."""
-    batch, stack = member.first_rows(size), Stack([member.network] * 2, has_dropout=has_dropout)
-    stack.seed([1, 0])
-    fields = {name: torch.stack([getattr(batch, name)] * 2) for name in names}
-    loss = stack.loss(objective, fields, batch.epoch)
-    both = torch.autograd.grad(loss, stack.trained, allow_unused=True)
-    found = [gradient[1] for gradient in both if gradient is not None]
+    batch, code = member.first_rows(size), (objective, network)
     with seeded_torch(0, batch.epoch.device):
+        return call_if_pure(lambda: gradient(batch), code, network.buffers(), may_draw=True), batch
+
+
+def _require_same_gradient(stack: Stack, objective: Objective, size: int) -> None:
+    """The last of a stack must get the plain loop's gradient: some faults spare the first."""
+    member = stack.members[-1]
+    found = [one if one is None else one[-1] for one in stack.rehearse(size)]
+    with seeded_torch(member.noise_seed(1), stack.device):
         wanted = _differentiator(member, objective)[1](member.first_rows(size))
     flat = [torch.cat([g.flatten() for g in one if g is not None]) for one in (found, wanted)]
     if not (flat[0] - flat[1]).norm() <= 1e-3 * flat[1].norm():

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from torch import Tensor, fx
+from torch import Tag, Tensor, fx
 from torch.utils._python_dispatch import TorchDispatchMode
 
 
@@ -28,6 +28,13 @@ class Mode(TorchDispatchMode):
 def writes_in_place(operator: Any) -> bool:
     """Return whether an operator changes its first argument."""
     return bool(operator.overloadpacket.__name__.endswith("_"))
+
+
+def draws(operator: Any, args: Any) -> bool:
+    """Return whether an operator draws random numbers. Attention does so only with dropout."""
+    if "attention" in operator.__name__ and not any(isinstance(x, float) and x for x in args):
+        return False
+    return Tag.nondeterministic_seeded in operator.tags
 
 
 def storage(tensor: Tensor) -> int:

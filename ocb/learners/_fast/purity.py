@@ -18,11 +18,12 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from ocb._util.inspection import Opaque, Sink, library_of, names_in, reachable
-from ocb.learners._fast.dispatcher import Mode, storage, tensors_in, writes_in_place
+from ocb.learners._fast.dispatcher import Mode, draws, storage, tensors_in, writes_in_place
 
 _TRUSTED = re.compile(
-    r"torch(\.(nn|functional|special|linalg|distributions|autograd|_tensor|_C|_jit_internal)\b.*)?"
-    r"|torch\.utils\._contextlib|numpy(\.(linalg|_core)\b.*)?|ocb(\.(objectives|images)\b.*)?"
+    r"torch(\.(nn|functional|special|linalg|fft|distributions|autograd|_tensor|_C)\b.*)?"
+    r"|torch\.(_jit_internal|utils\._contextlib)|numpy(\.(linalg|_core)\b.*)?"
+    r"|ocb(\.(objectives|images)\b.*)?"
     r"|builtins|math|_?operator|_?functools|_?collections|copyreg|types|typing|enum|abc|argparse"
 )
 # The ways out of those libraries: to chance, the clock, files, and the interpreter itself.
@@ -41,11 +42,18 @@ class Impure(Exception):
     """The code may do something else at a later step."""
 
 
-def call_if_pure(call: Callable[[], object], code: object, writable: Iterable[Tensor] = ()) -> int:
+def call_if_pure(
+    call: Callable[[], object],
+    code: object,
+    writable: Iterable[Tensor] = (),
+    *,
+    may_draw: bool = False,
+) -> int:
     """Make a ``call`` that runs ``code``, and return the bytes of the tensors that it makes.
 
     Raises ``Impure`` without that evidence, and leaves the code's state as it was. Only the
-    ``writable`` tensors, such as a module's running statistics, may change.
+    ``writable`` tensors, such as a module's running statistics, may change. ``may_draw`` allows
+    random numbers from torch's default generators.
     """
     things = reachable(code)
     for thing in things:
@@ -55,7 +63,7 @@ def call_if_pure(call: Callable[[], object], code: object, writable: Iterable[Te
     attributes = [getattr(thing, "__dict__", None) for thing in things if not library_of(thing)]
     mutable = list, dict, set, np.ndarray
     kept = [(one, one.copy()) for one in (*things, *attributes) if isinstance(one, mutable)]
-    operators = _WatchOperators(writable)
+    operators = _WatchOperators(writable, may_draw)
     functions = _WatchFunctions(operators.refuse)
     try:
         with operators, functions:
@@ -118,9 +126,9 @@ def _put_back(container: Any, before: Any) -> bool:
 class _WatchOperators(Mode):
     """Stops an operator, before it runs, that draws at random, reads data or changes state."""
 
-    def __init__(self, writable: Iterable[Tensor]) -> None:
+    def __init__(self, writable: Iterable[Tensor], may_draw: bool) -> None:
         super().__init__()
-        self._made = set(map(storage, writable))
+        self._made, self._may_draw = set(map(storage, writable)), may_draw
         self.n_bytes = 0
         self.refusal: str | None = None
 
@@ -130,7 +138,7 @@ class _WatchOperators(Mode):
 
     def on_operator(self, operator: Any, name: str, args: Any, kwargs: Any) -> Any:
         tags = operator.tags
-        if torch.Tag.nondeterministic_seeded in tags and not _draws_nothing(name, args):
+        if draws(operator, args) and not (self._may_draw and _uses_default(args, kwargs)):
             self.refuse(f"it draws random numbers, in {name}")
         has_mask = name != "index" or any(i.dtype == torch.bool for i in tensors_in(args[1]))
         if torch.Tag.dynamic_output_shape in tags and has_mask:
@@ -151,9 +159,8 @@ class _WatchOperators(Mode):
         return result
 
 
-def _draws_nothing(name: str, args: Any) -> bool:
-    """Attention is marked as random, though it is so only with dropout."""
-    return "attention" in name and not any(isinstance(arg, float) and arg for arg in args)
+def _uses_default(args: Any, kwargs: Any) -> bool:
+    return not any(isinstance(one, torch.Generator) for one in (*args, *kwargs.values()))
 
 
 class _WatchFunctions(TorchFunctionMode):
