@@ -223,6 +223,14 @@ def test_divergence_raises(model, objective, recipe):
         ocb.Learner(objective, model=model(64), recipe=recipe).fit_many(logs(2))
 
 
+def test_outputs_that_were_huge_from_the_start_are_no_divergence():
+    [log] = logs(1)
+    module = torch.nn.Linear(log.dim, log.n_actions)
+    torch.nn.init.constant_(module.bias, 1e6)
+    policy = ocb.Learner(squared_error, model=module, recipe=SHORT).fit(log)
+    assert policy.scores(log.states).min() > 1e5
+
+
 def test_ctrl_c_stops_every_thread(two_threads, paths, request):
     # A shell's background job starts out deaf to Ctrl-C.
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)

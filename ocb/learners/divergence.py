@@ -1,7 +1,6 @@
 """Noticing that training has blown up."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable
 
 import numpy as np
 import torch
@@ -34,17 +33,14 @@ def require_finite(parameters: Iterable[torch.Tensor], epoch: int) -> None:
         raise TrainingDiverged.in_epoch(epoch, NOT_FINITE)
 
 
-@contextmanager
-def bounded_growth(members: Sequence[Member], recipe: Recipe) -> Iterator[None]:
-    """Catch a run, inside the block, that explodes while clipping keeps every number finite."""
+def require_bounded(member: Member, recipe: Recipe) -> None:
+    """Raise if a finished run exploded while clipping kept every number finite."""
 
-    def largest_output(member: Member) -> float:
+    def largest_output(network: torch.nn.Module) -> float:
         rows = member.log.states[: recipe.rows_per_step(_PROBE_ROWS)]
-        return float(raw_outputs(member.network, rows).abs().max())
+        return float(raw_outputs(network, rows).abs().max())
 
-    scales = [max(1, largest_output(one), np.abs(one.log.rewards).max()) for one in members]
-    yield
-    for member, scale in zip(members, scales, strict=True):
-        if not (after := largest_output(member)) <= _MAX_GROWTH * scale:
-            symptom = f"the network's outputs reached {after:.1e}"
-            raise TrainingDiverged.in_epoch(recipe.epochs, symptom)
+    after = largest_output(member.network)
+    is_in_proportion = after <= _MAX_GROWTH * max(1, np.abs(member.log.rewards).max())
+    if not (is_in_proportion or after <= _MAX_GROWTH * largest_output(member.untrained())):
+        raise TrainingDiverged.in_epoch(recipe.epochs, f"the network's outputs reached {after:.1e}")

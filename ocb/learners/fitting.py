@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from ocb._util.progress import progress
 from ocb.learners import loop
 from ocb.learners.checkpoint import Checkpoint
-from ocb.learners.divergence import bounded_growth, require_finite
+from ocb.learners.divergence import require_bounded, require_finite
 from ocb.learners.isolation import own_copy, rehearsal, untouched
 from ocb.learners.member import Member, epoch_orders
 from ocb.learners.recipe import Recipe
@@ -36,16 +36,18 @@ def fit_members(
     with (
         torch.inference_mode(False),
         torch.enable_grad(),
-        bounded_growth(members, recipe),
         progress(total_rows, "Training") as advance,
     ):
+        left = members
         could_gain = not checkpoint and (type(model) is MLP or len(members) > 1)
         if could_gain and (train_fast := _fast_path(with_kernel=type(model) is MLP)):
-            members = train_fast(members, objective, recipe, model, advance)
-        for member in members:
+            left = train_fast(members, objective, recipe, model, advance)
+        for member in left:
             own = own_copy(objective, model) if independently else nullcontext(objective)
             with untouched(model), own as loss:
                 train_alone(member, loss, recipe, model, advance, checkpoint)
+        for member in members:
+            require_bounded(member, recipe)
 
 
 @cache

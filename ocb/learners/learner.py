@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -164,10 +165,11 @@ class Learner:
         require_integer("each of seeds", seed, low=0)
         require_integer("each of order_seeds", order_seed, low=0)
         log = self._log_of(source)
-        network = self._network(log, seed)
+        untrained = partial(self._network, log, seed)
+        network = untrained()
         policy = self._policy(network, log).remember(log)
         extra = {"reward_vectors": source.reward_vectors} if isinstance(source, Simulation) else {}
-        return Member(network, policy, log, order_seed, extra, _watched(history, log))
+        return Member(network, untrained, policy, log, order_seed, extra, _watched(history, log))
 
     def _checkpoint(self, file: Path, member: Member) -> Checkpoint:
         names = "objective", "model", "recipe", "seed", "reward_model", "folds"

@@ -27,6 +27,7 @@ class Member:
     """A network, trained in place, and the policy that acts on it."""
 
     network: nn.Module
+    untrained: Callable[[], nn.Module]  # builds it again
     policy: Policy
     log: Log
     order_seed: int

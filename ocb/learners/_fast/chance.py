@@ -9,11 +9,11 @@ from torch import Tensor
 
 from ocb.learners._fast.dispatcher import draws, tensors_in, writes_in_place
 from ocb.learners.member import Member
-from ocb.models.networks import random_state
+from ocb.models.networks import random_state, seeded_torch
 
 
 class Chance:
-    """The state of each member's generators. Drawing overwrites that of torch's default ones."""
+    """The states of the members' generators, which take turns in the default one's place."""
 
     def __init__(self, members: Sequence[Member]) -> None:
         self._members = members
@@ -31,10 +31,11 @@ class Chance:
             device = kwargs.get("device") or tensors_in(args)[0].device
             states, (get_state, set_state) = self._states_on(device), random_state(device)
             results = []
-            for number, own in self._calls(args):
-                set_state(states[number])
-                results.append(operator(*own, **kwargs))
-                states[number] = get_state()
+            with seeded_torch(0, device):  # not every operator takes a generator
+                for number, own in self._calls(args):
+                    set_state(states[number])
+                    results.append(operator(*own, **kwargs))
+                    states[number] = get_state()
             if writes_in_place(operator):
                 return args[0]
             if isinstance(results[0], Tensor):

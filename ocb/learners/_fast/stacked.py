@@ -54,13 +54,12 @@ class Stack:
             optimizer.param_groups[0]["lr"] = recipe.rate(epoch)
             order, settings = self._rows(list(map(next, orders))), (self._tensor(epoch), limit)
             self._chance.begin(epoch)
-            with seeded_torch(0, self.device):
-                for rows in order.split(recipe.rows_per_step(self._n_rows), dim=1):
-                    gradients = self._replay(self._gradients, rows.flatten(), *settings)
-                    for parameter, gradient in zip(self._trained, gradients, strict=True):
-                        parameter.grad = gradient
-                    optimizer.step()
-                    advance(rows.numel())
+            for rows in order.split(recipe.rows_per_step(self._n_rows), dim=1):
+                gradients = self._replay(self._gradients, rows.flatten(), *settings)
+                for parameter, gradient in zip(self._trained, gradients, strict=True):
+                    parameter.grad = gradient
+                optimizer.step()
+                advance(rows.numel())
             require_finite(self._trained, epoch)
             self._record(epoch)
         self._write_back()
@@ -71,8 +70,7 @@ class Stack:
         for rows, epoch in (np.arange(self._n_rows)[::-1], 2), (np.arange(size), 1):
             inputs = self._rows(rows[:size]).flatten(), *map(self._tensor, (epoch, math.inf))
             self._chance.begin(epoch)
-            with seeded_torch(0, self.device):
-                gradients: Gradients = self._replay(self._gradients, *inputs)
+            gradients: Gradients = self._replay(self._gradients, *inputs)
             for name, before in buffers.items():
                 self._state[name].copy_(before)
         return gradients
