@@ -29,8 +29,10 @@ def test_a_product_fills_its_place_and_no_more(how):
         a, b, out = whole_numbers(rows, *shapes)
         a, b, wanted = a[:rows, :depth], b[:blocks, :depth], out.copy()
         wanted[:blocks, :rows] = FINISHES[how](a @ b, out[:blocks, :rows])
-        tiles.multiply(a, b, out[:blocks, :rows], how)
+        squares = tiles.multiply(a, b, out[:blocks, :rows], how)
         np.testing.assert_array_equal(out, wanted)
+        if how in (tiles.SET, tiles.ADD):
+            assert squares == pytest.approx(np.square(wanted[:blocks, :rows]).sum(), rel=1e-5)
 
 
 def test_dot_products_are_added_in_their_place_and_nowhere_else():

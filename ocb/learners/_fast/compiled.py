@@ -123,7 +123,7 @@ def _allocate(model: MLP, dim: int, n_actions: int, batch_size: int) -> kernel.N
     """Units that pad a block have zero weights, so they never fire or learn."""
     depth, padded = model.depth, _round_up(model.width, LANES)
     blocks, rows = padded // LANES, 1 + dim + (depth - 1) * (1 + padded) + n_actions
-    state = _zeros(4, _round_up(blocks * rows + math.ceil(n_actions / LANES), 4), LANES)
+    state = _zeros(4, blocks * rows + math.ceil(n_actions / LANES), LANES)
     layers = _after_ones(depth, batch_size, padded)
     return kernel.Network(
         state=state,

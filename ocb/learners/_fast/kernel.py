@@ -124,9 +124,13 @@ def _take_slopes(net: Network, memory: Array, at: int, n_rows: int) -> None:
 
 
 @inlined
-def _backward(net: Network, start: int, stop: int) -> None:
-    """Add these rows' share to the gradient. A few blocks at a time stay in cache throughout."""
+def _backward(net: Network, start: int, stop: int) -> float:
+    """Add these rows' share to the weights' gradient, and return its squared norm.
+
+    A few blocks at a time stay in cache throughout.
+    """
     depth, how = len(net.hidden), ADD if start else SET
+    squares = 0.0
     for layer in range(depth - 1, -1, -1):
         inputs, first, low = _inputs_of(net, layer, start, stop), _first_row(net, layer), 0
         while low < net.weights.shape[1]:
@@ -134,24 +138,14 @@ def _backward(net: Network, start: int, stop: int) -> None:
             units, gradient = net.blocks[layer, low:high, start:stop], net.weights[1, low:high]
             if layer == depth - 1:
                 slopes, last = net.slopes[:, start:stop], _first_row(net, depth)
-                multiply(slopes, units, gradient[:, last:], how)
+                squares += multiply(slopes, units, gradient[:, last:], how)
                 multiply(slopes.T, net.weights[0, low:high, last:], units, GATE)
             else:
                 above = net.hidden[layer + 1, start:stop, 1:]
                 multiply(above, net.transposed[layer, low:high], units, GATE)
-            multiply(inputs.T, units, gradient[:, first:], how)
+            squares += multiply(inputs.T, units, gradient[:, first:], how)
             low = high
-
-
-@called
-def _norm(gradient: Array) -> float:
-    s0 = s1 = s2 = s3 = splat(0)
-    for i in range(0, len(gradient), 4):  # the number of vectors divides by four
-        s0 = fma(load(gradient, (i, 0)), load(gradient, (i, 0)), s0)
-        s1 = fma(load(gradient, (i + 1, 0)), load(gradient, (i + 1, 0)), s1)
-        s2 = fma(load(gradient, (i + 2, 0)), load(gradient, (i + 2, 0)), s2)
-        s3 = fma(load(gradient, (i + 3, 0)), load(gradient, (i + 3, 0)), s3)
-    return math.sqrt(total(plus(plus(s0, s1), plus(s2, s3))))
+    return squares
 
 
 @inlined
@@ -221,9 +215,11 @@ def _take_steps(
         _take_slopes(net, memory, program.slopes_at, n_rows)
         _transpose_layers(net)
         for start in range(0, n_rows, PIECE):
-            _backward(net, start, min(start + PIECE, n_rows))
+            squares = _backward(net, start, min(start + PIECE, n_rows))
+        for k in range(net.bias.shape[1]):
+            squares += net.bias[1, k] ** 2
 
-        norm = _norm(net.state[1])
+        norm = math.sqrt(squares)
         if not math.isfinite(norm):
             return NOT_FINITE, epoch
         scale = min(1.0, settings.clip_norm / (norm + 1e-6))

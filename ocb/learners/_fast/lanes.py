@@ -25,7 +25,7 @@ class _Lanes(types.Type):
     pass
 
 
-_lanes = _Lanes("lanes")
+lanes_type = _Lanes("lanes")
 register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
 
 
@@ -75,7 +75,7 @@ def shuffle(builder: Any, first: Any, second: Any, picks: list[int]) -> Any:
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
     """The floats from ``array[index]`` on."""
-    return _instruction(_lanes, (array, _index(array)), lambda b, a, i: b.load(a(i), align=4))
+    return _instruction(lanes_type, (array, _index(array)), lambda b, a, i: b.load(a(i), align=4))
 
 
 @intrinsic
@@ -86,7 +86,7 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
         builder.store(values, address(position), align=4)
         return values
 
-    return _instruction(_lanes, (array, _index(array), vector), emit)
+    return _instruction(lanes_type, (array, _index(array), vector), emit)
 
 
 @intrinsic
@@ -117,7 +117,7 @@ def splat(_: Any, number: Any) -> Any:
         first = builder.insert_element(ZERO, scalar, ir.IntType(32)(0))
         return shuffle(builder, first, ZERO, [0] * LANES)
 
-    return _instruction(_lanes, (types.float32,), emit)
+    return _instruction(lanes_type, (types.float32,), emit)
 
 
 def emit_fma(builder: Any, a: Any, b: Any, c: Any) -> Any:
@@ -128,21 +128,21 @@ def emit_fma(builder: Any, a: Any, b: Any, c: Any) -> Any:
 @intrinsic
 def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a * b + c."""
-    return _instruction(_lanes, (a, b, c), emit_fma)
+    return _instruction(lanes_type, (a, b, c), emit_fma)
 
 
 def _binary(instruction: str) -> Callable[..., Any]:
     def emit(builder: Any, a: Any, b: Any) -> Any:
         return getattr(builder, instruction)(a, b)
 
-    return intrinsic(lambda _, a, b: _instruction(_lanes, (a, b), emit))
+    return intrinsic(lambda _, a, b: _instruction(lanes_type, (a, b), emit))
 
 
 def _unary(function: str) -> Callable[..., Any]:
     def emit(builder: Any, vector: Any) -> Any:
         return _call(builder, f"llvm.{function}", _VECTOR, vector)
 
-    return intrinsic(lambda _, vector: _instruction(_lanes, (vector,), emit))
+    return intrinsic(lambda _, vector: _instruction(lanes_type, (vector,), emit))
 
 
 plus, minus, times, over = map(_binary, ("fadd", "fsub", "fmul", "fdiv"))
@@ -157,7 +157,7 @@ def larger(_: Any, a: Any, b: Any) -> Any:
         takes_x = builder.or_(builder.fcmp_ordered(">", x, y), builder.fcmp_unordered("!=", x, x))
         return builder.select(takes_x, x, y)
 
-    return _instruction(_lanes, (a, b), emit)
+    return _instruction(lanes_type, (a, b), emit)
 
 
 @intrinsic
@@ -170,7 +170,7 @@ def power_of_two(_: Any, exponent: Any) -> Any:
         shifted = builder.shl(builder.bitcast(biased, bits), bits([23] * LANES))
         return builder.bitcast(shifted, _VECTOR)
 
-    return _instruction(_lanes, (exponent,), emit)
+    return _instruction(lanes_type, (exponent,), emit)
 
 
 def emit_where_above(builder: Any, gate: Any, floor: Any, vector: Any) -> Any:
@@ -181,13 +181,13 @@ def emit_where_above(builder: Any, gate: Any, floor: Any, vector: Any) -> Any:
 @intrinsic
 def where_above(_: Any, gate: Any, floor: Any, vector: Any) -> Any:
     """``vector``, with 0 in the lanes where ``gate`` is at most ``floor``."""
-    return _instruction(_lanes, (gate, floor, vector), emit_where_above)
+    return _instruction(lanes_type, (gate, floor, vector), emit_where_above)
 
 
 @intrinsic
 def lane_numbers(_: Any) -> Any:
     """0, 1, 2 and so on."""
-    return _instruction(_lanes, (), lambda _: _VECTOR(list(map(float, range(LANES)))))
+    return _instruction(lanes_type, (), lambda _: _VECTOR(list(map(float, range(LANES)))))
 
 
 @intrinsic

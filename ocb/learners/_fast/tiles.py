@@ -5,7 +5,7 @@ Python, and write a short function for each shape of tile.
 """
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -14,7 +14,18 @@ from numba import types
 from numba.core import cgutils
 
 from ocb.learners._fast.interpreter import Array, called, inlined
-from ocb.learners._fast.lanes import LANES, ZERO, emit_fma, emit_where_above, intrinsic, shuffle
+from ocb.learners._fast.lanes import (
+    LANES,
+    ZERO,
+    emit_fma,
+    emit_where_above,
+    intrinsic,
+    lanes_type,
+    plus,
+    shuffle,
+    splat,
+    total,
+)
 
 # With 32 registers, or the 16 that come with shorter vectors, a few are left for the operands.
 TALLEST, WIDEST = 6, 4 if LANES == 16 else 2
@@ -86,8 +97,11 @@ def _emit_multiply(
     }
     for name, finish in finishes.items():
         with builder.if_then(builder.icmp_signed("==", how, _WHOLE(name))):
+            squares = [ZERO] * wide
             for (row, block), new in zip(product(range(tall), range(wide)), sums, strict=True):
-                out.store(finish(new, out.load(block, row)), block, row)
+                out.store(new := finish(new, out.load(block, row)), block, row)
+                squares[block] = emit_fma(builder, new, new, squares[block])
+            builder.ret(reduce(builder.fadd, squares) if name in (SET, ADD) else ZERO)
 
 
 def _emit_dots(
@@ -123,30 +137,31 @@ def _for_each_shape(emit: Callable[..., None], tallest: int) -> Callable[..., An
             builder, given = ir.IRBuilder(function.append_basic_block()), function.args
             grids = (_Grid(builder, given[i], given[i + 1 : i + 3]) for i in (0, 3, 6))
             emit(builder, wide, tall, *grids, *given[9:])
-            builder.ret_void()
+            builder.ret(ZERO)
         return function
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         given, unpack = [], partial(cgutils.unpack_tuple, builder)
         for kind, value in zip(signature.args, values[:3], strict=False):
             array = context.make_array(kind)(context, builder, value)
             given += [builder.bitcast(array.data, cgutils.voidptr_t), *unpack(array.strides)[:2]]
         given += values[3:]
-        kind = ir.FunctionType(ir.VoidType(), [value.type for value in given])
+        kind = ir.FunctionType(ZERO.type, [value.type for value in given])
         shapes = list(product(range(1, WIDEST + 1), range(1, tallest + 1)))
         wide, tall = unpack(array.shape)[:2]
-        done = builder.append_basic_block()
+        done, result = builder.append_basic_block(), cgutils.alloca_once_value(builder, ZERO)
         switch = builder.switch(builder.add(builder.mul(wide, _WHOLE(tallest)), tall), done)
         for wide, tall in shapes:
             case = builder.append_basic_block()
             switch.add_case(wide * tallest + tall, case)
             builder.position_at_end(case)
-            builder.call(define(builder.module, kind, wide, tall), given)
+            builder.store(builder.call(define(builder.module, kind, wide, tall), given), result)
             builder.branch(done)
         builder.position_at_end(done)
+        return builder.load(result)
 
     return intrinsic(
-        lambda _, a, b, out, depth, how: (types.none(a, b, out, types.intp, types.intp), generate)
+        lambda _, a, b, out, depth, how: (lanes_type(a, b, out, types.intp, types.intp), generate)
     )
 
 
@@ -162,13 +177,18 @@ def tile_end(length: int, most: int, start: int) -> int:
 
 
 @called
-def multiply(a: Array, b: Array, out: Array, how: int) -> None:
-    """Put a @ b into ``out``, for a (rows, depth) and b (at most WIDEST blocks, depth, LANES)."""
-    start = 0
+def multiply(a: Array, b: Array, out: Array, how: int) -> float:
+    """Put a @ b into ``out``, for a (rows, depth) and b (at most WIDEST blocks, depth, LANES).
+
+    With SET or ADD, return the sum of the squares of ``out``, which spares a pass over it.
+    """
+    start, squares = 0, splat(0)
     while start < len(a):
         stop = tile_end(len(a), TALLEST, start)
-        _multiply_tile(a[start:stop], b, out[:, start:stop], a.shape[1], how)
+        tile = out[:, start:stop]
+        squares = plus(squares, _multiply_tile(a[start:stop], b, tile, a.shape[1], how))
         start = stop
+    return total(squares) if how >= SET else 0.0
 
 
 @called
