@@ -37,6 +37,13 @@ MODULES = {
         nn.Flatten(),
         nn.Linear(8 * d - 16, k),
     ),
+    "transformer": lambda d, k: nn.Sequential(
+        nn.Linear(d, 24),
+        nn.Unflatten(1, (3, 8)),
+        nn.TransformerEncoderLayer(8, 2, 16, batch_first=True),
+        nn.Flatten(),
+        nn.Linear(24, k),
+    ),
 }
 
 

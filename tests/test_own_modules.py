@@ -51,15 +51,6 @@ class Noisy(nn.Module):
         return self.corrupt(units) if self.training else units
 
 
-class OwnGenerator(Residual):
-    def __init__(self, dim, n_actions):
-        super().__init__(dim, n_actions)
-        self.generator = torch.Generator().manual_seed(0)
-
-    def forward(self, states):
-        return super().forward(states * torch.rand(8, generator=self.generator).to(states))
-
-
 class Padded(nn.Module):
     def __init__(self, dim, n_actions):
         super().__init__()
@@ -111,7 +102,6 @@ MODELS = {
     "mixed rows": (noisy(lambda x: x + x[torch.randperm(len(x), device=x.device)]), "stack"),
     "sampled units": (noisy(lambda x: x * torch.multinomial(x.softmax(1), 1) / 12), "stack"),
     "no rule in vmap": (with_middle(nn.RReLU()), "plain"),
-    "own generator": (OwnGenerator, "plain"),
     "counter": (WarmsUp, "plain"),
     "own constants": (RandomFeatures, "plain"),
 }

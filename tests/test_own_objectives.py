@@ -226,6 +226,7 @@ IMPURE = {
     "attribute": Annealed,
     "python random": lambda: seeded(random.Random(3), lambda g: g.random() < 0.2),
     "numpy random": lambda: seeded(np.random.default_rng(3), lambda g: g.normal()),
+    "torch generator": lambda: seeded(torch.Generator(), lambda g: torch.randn((), generator=g)),
     "torch random": lambda: lambda pi, b: (pi * torch.randn(K)).mean(),
     "item": lambda: lambda pi, b: b.rewards.max().item() * entropy(pi),
     "list of values": lambda: lambda pi, b: b.rewards.tolist()[0] * entropy(pi),

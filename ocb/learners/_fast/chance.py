@@ -28,7 +28,8 @@ class Chance:
         """Return the operator or, if it draws, a function that runs it once for each member."""
 
         def for_each_member(*args: Any, **kwargs: Any) -> Any:
-            device = kwargs.get("device") or tensors_in(args)[0].device
+            named = kwargs.get("device") or tensors_in(args)[0].device
+            device = torch.empty(0, device=named).device  # "cuda" and "cuda:0" share a generator
             states, (get_state, set_state) = self._states_on(device), random_state(device)
             results = []
             with seeded_torch(0, device):  # not every operator takes a generator
