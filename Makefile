@@ -86,6 +86,6 @@ NO_CPU_BUILD := No torch from $(TORCH_INDEX). Using your usual index: on Linux, 
 $(INSTALLED): requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --no-deps --retries 1 --timeout 15 --index-url $(TORCH_INDEX) \
-		"$$(grep ^torch requirements.txt)" torch || echo "$(NO_CPU_BUILD)"
+		"$$(grep ^torch requirements.txt)" || echo "$(NO_CPU_BUILD)"
 	$(BIN)/pip install -r requirements.txt
 	touch $@

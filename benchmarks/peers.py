@@ -128,7 +128,7 @@ def _jax_program(n, dim, n_actions, model, recipe, sharded):
 
         shuffles, *keys = jax.random.split(key, 2 + model.depth)
         sizes = [dim, *[model.width] * model.depth, n_actions]
-        weights = list(map(layer, keys, sizes, sizes[1:]))
+        weights = list(map(layer, keys, sizes[:-1], sizes[1:], strict=True))
         state = weights, optimizer.init(weights)
         (weights, _), _ = jax.lax.scan(epoch, state, jax.random.split(shuffles, recipe.epochs))
         return logits(weights, data[0][:100])

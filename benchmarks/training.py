@@ -61,7 +61,8 @@ def main():
         line = f"{name:24} {taken / MODELS / STEPS * 1e6:7.1f} µs per model-step"
         line += f" {taken / seconds['ocb']:7.2f} x ocb"
         if name in logits:
-            regrets = map(ocb.regret, softmax(np.array(logits[name], float), axis=2), simulations)
+            policies = softmax(np.array(logits[name], float), axis=2)
+            regrets = map(ocb.regret, policies, simulations, strict=True)
             line += f"   training regret {np.mean(list(regrets)):.3f}"
         print(line)
 

@@ -131,15 +131,14 @@ def resume_with(helper, file, epochs):
     return changed(replace(LEARNER, objective=objective), epochs=epochs).fit(LOG, checkpoint=file)
 
 
-@pytest.mark.filterwarnings("ignore:.*torch.jit")
 def test_a_part_that_cannot_be_hashed_is_refused_before_training(tmp_path, paths):
     file, rates = tmp_path / "run.pt", (0.9**step for step in itertools.count())
-    for helper in (torch.jit.trace(lambda q: 2 * q, torch.ones(2, 2)), lambda q: next(rates) * q):
-        with pytest.raises(ValueError, match=r"objective uses a \w+, which cannot be hashed"):
-            resume_with(helper, file, 2)
-    traced = torch.jit.trace(nn.Linear(2, 2), torch.ones(2, 2))
-    with pytest.raises(ValueError, match=r"model uses a \w+, which cannot be hashed"):
-        replace(LEARNER, model=traced).fit(LOG, checkpoint=file)
+    with pytest.raises(ValueError, match="objective uses a generator, which cannot be hashed"):
+        resume_with(lambda q: next(rates) * q, file, 2)
+    module = nn.Linear(2, 2)
+    module.register_forward_hook(lambda _, __, outputs: next(rates) * outputs)
+    with pytest.raises(ValueError, match="model uses a generator, which cannot be hashed"):
+        replace(LEARNER, model=module).fit(LOG, checkpoint=file)
     assert not paths
 
 

@@ -76,7 +76,7 @@ def test_numbered_columns_are_matched_on_a_log_of_arrays(frame):
 
 @pytest.mark.parametrize("order", [["A", "B"], ["B", "A"], ["B", "C", "A"]])
 def test_a_classifier_is_read_by_its_classes_and_feature_names(frame, order):
-    model = LogisticRegression(C=1e9).fit(frame[["z", "x"]], np.where(frame.x > 0, "A", "B"))
+    model = LogisticRegression(alpha=1e-9).fit(frame[["z", "x"]], np.where(frame.x > 0, "A", "B"))
     weights = model.predict_proba(frame[["z", "x"]])[np.arange(N), (frame.a == "B") * 1]
     wanted = np.average(frame.r, weights=weights)
     assert ocb.evaluate(model, read(frame, actions=order)).value == pytest.approx(wanted)
@@ -86,7 +86,9 @@ def test_a_pipeline_gets_its_columns_unencoded(frame):
     frame["side"] = np.where(frame.x > 0, "up", "down")
     encoder = make_column_transformer((OneHotEncoder(), ["side"]))
     best = np.where(frame.x > 0, "A", "B")
-    model = make_pipeline(encoder, LogisticRegression(C=1e9, tol=1e-12)).fit(frame[["side"]], best)
+    model = make_pipeline(encoder, LogisticRegression(alpha=1e-9, tol=1e-12)).fit(
+        frame[["side"]], best
+    )
     assert ocb.evaluate(model, read(frame)).value == value_of(best, frame)
 
 

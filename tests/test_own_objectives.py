@@ -4,6 +4,7 @@ import io
 import itertools
 import math
 import random
+import sys
 from collections import deque
 from dataclasses import dataclass
 from functools import partial
@@ -21,6 +22,7 @@ from torch.nn import functional
 from tqdm import tqdm
 
 import ocb
+from ocb._util.fingerprint import fingerprint
 from ocb._util.seeding import derive_seed
 from ocb.learners.member import epoch_orders
 from ocb.models import build_network
@@ -225,6 +227,7 @@ IMPURE = {
     "array": lambda: running_mean(np.zeros(())),
     "attribute": Annealed,
     "python random": lambda: seeded(random.Random(3), lambda g: g.random() < 0.2),
+    "bound method": lambda: seeded(random.Random(3).random, lambda draw: draw()),
     "numpy random": lambda: seeded(np.random.default_rng(3), lambda g: g.normal()),
     "torch generator": lambda: seeded(torch.Generator(), lambda g: torch.randn((), generator=g)),
     "torch random": lambda: lambda pi, b: (pi * torch.randn(K)).mean(),
@@ -292,6 +295,26 @@ def test_the_global_generators_move_as_by_hand(module):
     found = weights(learner(loss).fit(LOGS[0], history=True).network)
     module.seed(0)
     torch.testing.assert_close(found, by_hand(loss, LOGS[0]), atol=2e-5, rtol=0)
+
+
+@pytest.mark.parametrize("module", [random, np.random])
+def test_a_function_taken_from_a_global_generator_moves_it_on_for_each_member(module):
+    loss = seeded(module.random, lambda draw: draw())
+    module.seed(0)
+    policies = learner(loss).fit_many(LOGS)
+    module.seed(0)
+    for policy, log in zip(policies, LOGS, strict=True):
+        torch.testing.assert_close(weights(policy.network), by_hand(loss, log), atol=2e-5, rtol=0)
+
+
+@pytest.mark.skipif(sys.version_info < (3, 15), reason="lazy imports are new in Python 3.15")
+def test_a_lazy_import_is_seen_through(paths):
+    scope = {}
+    exec("lazy import math\nloss = lambda pi, b: math.tau * pi[:, 0].mean()", scope)
+    before = fingerprint(scope["loss"])
+    learner(scope["loss"]).fit(LOGS[0])
+    assert paths == ["kernel"]
+    assert fingerprint(scope["loss"]) == before
 
 
 def test_a_new_generator_at_each_step_is_not_frozen(paths):

@@ -187,7 +187,7 @@ def test_control_a_network_that_does_not_interpolate():
     trains = [RUNNING.sample(100, seed=seed) for seed in range(30)]
     learner = ocb.Learner(ocb.objectives.importance_weighted, recipe=ocb.Recipe(epochs=200))
     policies = learner.fit_many([train.log for train in trains])
-    regrets = np.array(list(map(ocb.regret, policies, trains)))
+    regrets = np.array(list(map(ocb.regret, policies, trains, strict=True)))
     assert regrets.mean() + 4.5 * stats.sem(regrets) < theory.in_sample_lower_bound(RUNNING)
     assert_mean(np.concatenate(list(map(row_regrets, trains))), theory.interpolator_regret(RUNNING))
 

@@ -4,8 +4,10 @@ A function leads to its code, defaults and closure, and to the globals and impor
 A module of the user's leads to everything in it. Libraries are known by name alone.
 """
 
+import ast
 import copyreg
 import dis
+import itertools
 import os
 import site
 import sys
@@ -13,7 +15,6 @@ import sysconfig
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, is_dataclass
 from functools import cached_property, lru_cache
-from itertools import pairwise
 from pathlib import Path
 from types import BuiltinFunctionType, CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any
@@ -29,6 +30,7 @@ INSTALLED = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.get
 
 _EVERY_MODULE_HAS = vars(torch.nn.Module())
 _WRITTEN_BY_DATACLASS = {"__repr__", "__eq__", "__hash__", "__setattr__", "__delattr__"}
+_WRITTEN_BY_DATACLASS |= {"__replace__"}
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,13 @@ class Opaque:
 
 class Sink:
     """Stands for a list that the code only appends to, and so cannot be swayed by."""
+
+
+def reducers() -> dict[type, Callable[[Any], Any]]:
+    """Return pickle's table, with the commonest counter, which shows its state only as text."""
+    return copyreg.dispatch_table | {
+        itertools.count: lambda count: (type(count), ast.literal_eval(f"{repr(count)[5:-1]},)"))
+    }
 
 
 def reachable(*things: Any, skipped: Iterable[Any] = ()) -> list[Any]:
@@ -99,7 +108,7 @@ def _parts(thing: Any) -> Iterable[Any]:
     if isinstance(thing, classmethod) or (callable(thing) and hasattr(thing, "__wrapped__")):
         settings = {k: v for k, v in getattr(thing, "__dict__", {}).items() if k[:2] != "__"}
         return thing.__wrapped__, settings, type(thing)
-    reducer = copyreg.dispatch_table.get(type(thing))
+    reducer = reducers().get(type(thing))
     reduced = reducer(thing) if reducer else thing.__reduce_ex__(4)
     if isinstance(reduced, str):
         return reduced, library_of(thing)
@@ -120,14 +129,14 @@ def variables(function: FunctionType) -> dict[str, Any]:
     code, scope = function.__code__, function.__globals__
     names = {step.argval for step in _steps(code) if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
     cells = zip(code.co_freevars, function.__closure__ or (), strict=True)
-    found = {name: scope[name] for name in sorted(names & scope.keys())}
+    found = {name: _imported(scope[name]) for name in sorted(names & scope.keys())}
     return found | {name: cell.cell_contents for name, cell in cells}
 
 
 def sinks(function: FunctionType) -> dict[str, list[Any]]:
     """Return the lists among a function's variables that it only ever appends to."""
     lists = {name: one for name, one in variables(function).items() if type(one) is list}
-    for step, following in pairwise(_steps(function.__code__)):
+    for step, following in itertools.pairwise(_steps(function.__code__)):
         if step.opname in ("LOAD_GLOBAL", "LOAD_DEREF") and following.argval != "append":
             lists.pop(step.argval, None)
     return lists
@@ -164,9 +173,15 @@ def members(owner: type | ModuleType, skipped: Iterable[str] = ()) -> Mapping[st
     def matters(name: str, member: Any) -> bool:
         is_descriptor = type(member).__name__.endswith("descriptor")
         is_bookkeeping = is_descriptor or name.startswith(("__", "_abc_"))
-        return name not in skipped and (isinstance(member, FunctionType) or not is_bookkeeping)
+        is_code = isinstance(member, FunctionType) and not name.startswith("__annotate")
+        return name not in skipped and (is_code or not is_bookkeeping)
 
-    return {name: member for name, member in vars(owner).items() if matters(name, member)}
+    return {name: _imported(one) for name, one in vars(owner).copy().items() if matters(name, one)}
+
+
+def _imported(thing: Any) -> Any:
+    """Carry out a ``lazy import``, which would otherwise change what we see at its first use."""
+    return thing.resolve() if type(thing).__name__ == "lazy_import" else thing
 
 
 def library_of(thing: Any) -> str | None:

@@ -30,7 +30,7 @@ class Scaling:
     limits: Floats | None = None
 
     @classmethod
-    def of(cls, states: Floats) -> "Scaling":
+    def of(cls, states: Floats) -> Scaling:
         """Measure states (n, d). A constant feature gets the factor 0."""
         limits = np.array([_limits(column) for column in states.T], float).reshape(-1, 2).T
         states = states.clip(*limits)

@@ -23,7 +23,7 @@ class SeenRows:
     digest: str
 
     @classmethod
-    def of(cls, states: Floats, actions: Integers, rewards: Floats) -> "SeenRows":
+    def of(cls, states: Floats, actions: Integers, rewards: Floats) -> SeenRows:
         """Hash the rows as format 1 did, which ignored their order if enough were distinct."""
         keys = _state_keys(states) + _hashes(actions[:, None], 1)
         whole = keys + _hashes(rewards[:, None], 1) * ODD

@@ -128,7 +128,7 @@ class Log:
         self.propensities: Floats = frozen(as_floats("propensities", by_row, (n,)))
         possible = (self.propensities > 0) & (self.propensities <= 1)
         require_rows("propensities", self.propensities, possible, "be in (0, 1]")
-        self.n_actions = int(n_actions or max(2, self.actions.max() + 1))
+        self.n_actions = int(n_actions or self.actions.max(initial=1) + 1)
         self.schema: Schema | None = None
         self.features: pd.DataFrame | None = None
         self.context: pd.DataFrame | None = None

@@ -85,7 +85,7 @@ class Simulation:
         columns = self.states, actions, self.reward_vectors[logged], propensities
         return Log(*columns, self.n_actions, behavior_probabilities=self.behavior_probabilities)
 
-    def resample_actions(self, seed: int = 0) -> "Simulation":
+    def resample_actions(self, seed: int = 0) -> Simulation:
         """Return the same states and reward vectors, with the actions drawn again from ``seed``."""
         return Simulation(
             self.states,

@@ -67,7 +67,7 @@ class Optima:
             lambda point: weights @ self._loss.gradient(point, group),
             np.vstack([starts, own[:_SMALL_GROUP], own.mean(axis=0)]),
             self._space,
-            settled=lambda before, after: before <= enough or before - after <= 1e-8 * before,
+            settled=lambda before, after: bool(before <= enough or before - after <= 1e-8 * before),
         )[0]
 
     def _conflict(self, group: Integers, starts: Floats) -> Conflict:

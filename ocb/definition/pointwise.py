@@ -97,7 +97,9 @@ class PointLoss:
         logged = torch.tensor(actions).repeat(len(predictions)).unsqueeze(1)
         with suppress(RuntimeError):  # vmap refuses an objective that branches on its data
             return torch.vmap(self._of_batch)(rows, logged).view(len(predictions), -1)
-        return torch.stack(list(map(self._of_batch, rows, logged))).view(len(predictions), -1)
+        return torch.stack(list(map(self._of_batch, rows, logged, strict=True))).view(
+            len(predictions), -1
+        )
 
     def _of_batch(self, predictions: Tensor, actions: Tensor) -> Tensor:
         columns = {name: row.expand(len(actions), *row.shape) for name, row in self.shared.items()}

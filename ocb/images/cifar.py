@@ -61,7 +61,7 @@ def _fetch(archive: Path) -> None:
         try:
             _extend(part)
             break
-        except (OSError, http.client.HTTPException):
+        except OSError, http.client.HTTPException:
             if _size(part) <= before:
                 raise
     if not _is_cifar10(part):

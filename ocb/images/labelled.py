@@ -30,7 +30,7 @@ class Images:
     labels: Integers
     classes: tuple[str, ...]
 
-    def take(self, rows: Integers) -> "Images":
+    def take(self, rows: Integers) -> Images:
         """Return the images at the positions ``rows`` (m,)."""
         return Images(self.pixels[rows], self.labels[rows], self.classes)
 

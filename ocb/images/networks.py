@@ -150,5 +150,5 @@ def _normalized_convolution(inputs: int, outputs: int, size: int, stride: int) -
 
 
 def _channels_last(network: nn.Sequential) -> nn.Sequential:
-    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network.to(memory_format=torch.channels_last)
     return network

@@ -52,7 +52,7 @@ class FrozenResNet:
                 np.save(draft, self._compute(pixels))
         try:
             return np.asarray(np.load(file))
-        except (ValueError, EOFError):
+        except ValueError, EOFError:
             raise ValueError(f"{file} is corrupt: delete it") from None
 
     @torch.no_grad()

@@ -56,7 +56,7 @@ class Checkpoint:
             return 0
         try:
             state = torch.load(self.file, map_location="cpu", weights_only=True)
-        except (RuntimeError, EOFError, OSError, LookupError, pickle.UnpicklingError):
+        except RuntimeError, EOFError, OSError, LookupError, pickle.UnpicklingError:
             self._refuse("is corrupt")
         if not isinstance(state, dict) or "run" not in state:
             self._refuse("is not one of ocb's")

@@ -18,7 +18,7 @@ class TrainingDiverged(ValueError, FloatingPointError, RuntimeError):
     """Training produced NaN, infinity, or outputs out of all proportion to the data."""
 
     @classmethod
-    def in_epoch(cls, epoch: int, symptom: str) -> "TrainingDiverged":
+    def in_epoch(cls, epoch: int, symptom: str) -> TrainingDiverged:
         """Return the error, with advice."""
         return cls(
             f"training diverged by epoch {epoch}: {symptom}. Lower the recipe's lr, rescale the "

@@ -1,22 +1,25 @@
 """Keeping an objective's state, such as a counter or a running mean, to the run that made it."""
 
 import copy
+import pickle
 import random
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from types import CellType, FunctionType, MappingProxyType, ModuleType
-from typing import Any, NoReturn
+from types import FunctionType, MappingProxyType, ModuleType
+from typing import Any, NoReturn, cast
 
 import numpy as np
 import torch
 from torch.nn.parameter import is_lazy
 
+from ocb._util.copying import copy_with_state
 from ocb._util.fingerprint import fingerprint
-from ocb._util.inspection import Opaque, is_leaf, library_of, parts, reachable, sinks, variables
+from ocb._util.inspection import Opaque, is_leaf, library_of, parts, reachable
 from ocb.models.networks import Model
 from ocb.objectives.base import Objective
 
 GENERATORS = random.Random, np.random.Generator, np.random.RandomState, torch.Generator
+_GLOBAL_GENERATORS = [cast("Any", module.random).__self__ for module in (random, np.random)]
 # Their objects may hold the user's state beside something that cannot be copied.
 _HOLDERS = {"builtins", "collections", "functools", "types", "argparse", "torch", "ocb"}
 _ADVICE = "Write a schedule with batch.epoch, or keep the state in the function's own variables"
@@ -28,11 +31,11 @@ def own_copy(objective: Objective, model: Model) -> Iterator[Objective]:
 
     What the model can reach too stays shared, so that its hooks still speak to the objective.
     """
-    shared = [*reachable(model), *outsiders(objective)]
+    shared = [*reachable(model), *outsiders(objective), *_GLOBAL_GENERATORS]
     before = state_hash(objective, shared)
     try:
-        copied = _copy(objective, {id(thing): thing for thing in shared})
-    except TypeError as error:
+        copied = copy_with_state(objective, shared)
+    except (TypeError, pickle.PicklingError) as error:
         raise ValueError(
             f"objective {objective.name} cannot be copied for each run ({error}). {_ADVICE}"
         ) from None
@@ -86,38 +89,6 @@ def untouched(model: Model) -> Iterator[None]:
             if isinstance(thing, torch.nn.Parameter) and thing.requires_grad and not is_lazy(thing):
                 hooks.enter_context(thing.register_hook(refuse))
         yield
-
-
-def _copy(objective: Objective, memo: dict[int, Any]) -> Objective:
-    """Copy deeply, and unlike ``deepcopy`` alone, go on into functions' closures and globals.
-
-    ``deepcopy`` takes ``memo[id(thing)]`` as a thing's copy, so that is where we put our own.
-    """
-    things = {id(one): one for one in reachable(objective) if id(one) not in memo}
-    memo |= {key: one for key, one in things.items() if isinstance(one, ModuleType)}
-    functions = [one for one in things.values() if isinstance(one, FunctionType)]
-    functions = [one for one in functions if one.__closure__ or not library_of(one)]
-
-    # Functions may refer to each other, so all get a twin before any value is copied. Twins share
-    # their cells and globals wherever the originals do.
-    cells = {id(c): CellType(c.cell_contents) for one in functions for c in one.__closure__ or ()}
-    scopes = {id(one.__globals__): dict(one.__globals__) for one in functions}
-    for function in functions:
-        closure = tuple(cells[id(cell)] for cell in function.__closure__ or ())
-        scope = scopes[id(function.__globals__)]
-        memo[id(function)] = FunctionType(function.__code__, scope, closure=closure)
-        memo |= {id(one): one for one in sinks(function).values() if id(one) not in things}
-
-    for cell in cells.values():
-        cell.cell_contents = copy.deepcopy(cell.cell_contents, memo)
-    for function in functions:
-        twin = memo[id(function)]
-        for name in ("__defaults__", "__kwdefaults__", "__dict__"):
-            setattr(twin, name, copy.deepcopy(getattr(function, name), memo))
-        for name, value in () if library_of(function) else variables(function).items():
-            if name not in function.__code__.co_freevars:
-                twin.__globals__[name] = copy.deepcopy(value, memo)
-    return copy.deepcopy(objective, memo)
 
 
 def _cannot_be_copied(thing: Any) -> bool:

@@ -153,7 +153,9 @@ class Learner:
         histories = history if isinstance(history, Sequence) else None
         histories = _one_each("history", histories, [history] * len(logs))
         self._require_memory([self._log_of(log) for log in logs])
-        return self._fit(list(map(self._member, logs, seeds, order_seeds, histories)), seeds)
+        return self._fit(
+            list(map(self._member, logs, seeds, order_seeds, histories, strict=True)), seeds
+        )
 
     def observe(self, simulation: Simulation) -> Log | Simulation:
         """Return what this learner may see of ``simulation``: its log, unless feedback is full."""

@@ -4,14 +4,13 @@ import io
 from collections.abc import Callable, Iterable
 from functools import wraps
 from itertools import cycle
-from typing import Any, Literal, ParamSpec
+from typing import Any, Literal
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 
-Arguments = ParamSpec("Arguments")
 
 # Okabe and Ito's palette, which readers with colour blindness can tell apart.
 LEARNER_COLORS = {
@@ -60,7 +59,7 @@ class BookFigure(Figure):
         return "<Figure>"
 
 
-def styled(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Figure]:
+def styled[**Arguments](draw: Callable[Arguments, Figure]) -> Callable[Arguments, Figure]:
     """Run a plotting function under the book's style."""
 
     @wraps(draw)

@@ -45,7 +45,7 @@ class Estimate:
     baseline: str | None = None
     minimize: bool = False
 
-    def as_cost(self) -> "Estimate":
+    def as_cost(self) -> Estimate:
         """Return this estimate from negated costs in their own sign. A gain keeps its sign."""
         if self.baseline is not None or self.minimize:
             return replace(self, minimize=True)

@@ -39,7 +39,7 @@ class Table(NamedTuple):
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         gap = " " if sum(widths) + len(widths) - 1 <= _WIDTH else "\n  "
         lines = [
-            " ".join([name.ljust(widths[0]), *map(str.rjust, figures, widths[1:])])
+            " ".join([name.ljust(widths[0]), *map(str.rjust, figures, widths[1:-1], strict=True)])
             + (span and gap + span)
             for name, *figures, span in rows
         ]

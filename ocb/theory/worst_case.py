@@ -91,7 +91,7 @@ def search_worst_case(
 
     limits = np.ones(3 * n_states * n_actions)
     best = differential_evolution(
-        minus_ratios,  # type: ignore[arg-type]
+        minus_ratios,
         Bounds(-limits, limits),
         maxiter=generations,
         popsize=10,

@@ -28,7 +28,7 @@ pytestmark = pytest.mark.browser
 
 ROOT = Path(__file__).parents[2]
 [PIN] = [line for line in (ROOT / "requirements.txt").read_text().splitlines() if "torch==" in line]
-TORCH = "2.13.0" if Requirement(PIN).marker.evaluate() else "99.0"
+TORCH = PIN.removeprefix("torch==")
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +37,7 @@ def indexes(tmp_path_factory):
     folder = tmp_path_factory.mktemp("indexes")
     for index, local in (("cpu", "+cpu"), ("usual", "")):
         (folder / index / "torch").mkdir(parents=True)
-        for version in (f"2.13.0{local}", f"99.0{local}"):
+        for version in (f"{TORCH}{local}", f"99.0{local}"):
             with ZipFile(folder / index / f"torch/torch-{version}-py3-none-any.whl", "w") as wheel:
                 info = f"torch-{version}.dist-info"
                 wheel.writestr(
@@ -111,7 +111,7 @@ def test_a_downloaded_chapter_installs_what_it_needs_and_runs(
 def test_make_takes_the_cpu_build_or_says_that_it_cannot(reachable, indexes, run, tmp_path):
     for name in ("Makefile", "pyproject.toml"):
         shutil.copy(ROOT / name, tmp_path)
-    (tmp_path / "requirements.txt").write_text(f"{PIN}\n torch\n")  # the space hides it from grep
+    (tmp_path / "requirements.txt").write_text(f"{PIN}\n")
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         index = f"{indexes}cpu" if reachable else f"http://127.0.0.1:{deaf.getsockname()[1]}"

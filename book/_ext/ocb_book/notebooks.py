@@ -33,7 +33,7 @@ class Chapter:
     cited: dict[str, Tag]  # entries of the bibliography, by their address
 
     @classmethod
-    def read(cls, docname: str, page: Path, notebook: Path) -> "Chapter":
+    def read(cls, docname: str, page: Path, notebook: Path) -> Chapter:
         article = _article(page)
         for tag in article.select(_NOT_PROSE):
             tag.decompose()

@@ -20,7 +20,7 @@ class Clues:
     pairs: Integers
 
     @classmethod
-    def find(cls, inputs: Floats, actions: Integers, weights: Floats | float = 1.0) -> "Clues":
+    def find(cls, inputs: Floats, actions: Integers, weights: Floats | float = 1.0) -> Clues:
         """Search inputs (n, d) for what goes with the actions (n,), each counted by its weight."""
         counts = np.bincount(actions)
         kinds = np.count_nonzero(counts)

@@ -30,7 +30,7 @@ class Rows(NamedTuple):
     available: Booleans
     actions: Integers
 
-    def take(self, rows: Integers | Booleans | slice) -> "Rows":
+    def take(self, rows: Integers | Booleans | slice) -> Rows:
         """Return these rows."""
         return Rows(self.inputs[rows], self.available[rows], self.actions[rows])
 

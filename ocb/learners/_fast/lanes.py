@@ -52,7 +52,7 @@ def _instruction(result: types.Type, argument_types: Any, emit: Callable[..., An
 
             return address if isinstance(kind, types.Array) else value
 
-        return emit(builder, *map(addresser, signature.args, arguments))
+        return emit(builder, *map(addresser, signature.args, arguments, strict=True))
 
     return result(*argument_types), generate
 

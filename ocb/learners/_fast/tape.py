@@ -21,7 +21,7 @@ class Unsupported(Exception):
 class Symbol:
     """An array of addresses on a tape. Rearranging it is free, and arithmetic adds instructions."""
 
-    tape: "Tape"
+    tape: Tape
     at: Integers
     __array_ufunc__ = None  # so that an array on the left leaves the arithmetic to a symbol
 
@@ -29,42 +29,42 @@ class Symbol:
     def shape(self) -> tuple[int, ...]:
         return self.at.shape
 
-    def map(self, op: Op, *others: Any) -> "Symbol":
+    def map(self, op: Op, *others: Any) -> Symbol:
         return self.tape.map(op, self, *others)
 
-    def view(self, rearrange: Any, *arguments: Any) -> "Symbol":
+    def view(self, rearrange: Any, *arguments: Any) -> Symbol:
         return Symbol(self.tape, np.asarray(rearrange(self.at, *arguments)))
 
-    def __getitem__(self, index: Any) -> "Symbol":
+    def __getitem__(self, index: Any) -> Symbol:
         return self.view(lambda at: at[index])
 
-    def __add__(self, other: Any) -> "Symbol":
+    def __add__(self, other: Any) -> Symbol:
         return self.map(Op.ADD, other)
 
-    def __sub__(self, other: Any) -> "Symbol":
+    def __sub__(self, other: Any) -> Symbol:
         return self.map(Op.SUB, other)
 
-    def __rsub__(self, other: Any) -> "Symbol":
+    def __rsub__(self, other: Any) -> Symbol:
         return self.tape.map(Op.SUB, other, self)
 
-    def __mul__(self, other: Any) -> "Symbol":
+    def __mul__(self, other: Any) -> Symbol:
         return self if isinstance(other, int | float) and other == 1 else self.map(Op.MUL, other)
 
-    def __truediv__(self, other: Any) -> "Symbol":
+    def __truediv__(self, other: Any) -> Symbol:
         return self.map(Op.DIV, other)
 
-    def __rtruediv__(self, other: Any) -> "Symbol":
+    def __rtruediv__(self, other: Any) -> Symbol:
         return self.tape.map(Op.DIV, other, self)
 
-    def __lt__(self, other: Any) -> "Symbol":
+    def __lt__(self, other: Any) -> Symbol:
         return self.map(Op.LESS, other)
 
-    def __gt__(self, other: Any) -> "Symbol":
+    def __gt__(self, other: Any) -> Symbol:
         return self.tape.map(Op.LESS, other, self)
 
     __radd__, __rmul__ = __add__, __mul__
 
-    def fold(self, op: Op) -> "Symbol":
+    def fold(self, op: Op) -> Symbol:
         """Combine the entries along the last axis, by halves."""
         rest = self
         while (half := rest.shape[-1] // 2) > 0:

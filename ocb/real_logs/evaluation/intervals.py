@@ -50,7 +50,7 @@ class Terms:
     effective_sample_size: float
     warnings: tuple[str, ...]
 
-    def minus(self, other: "Terms", *, in_every_row: bool = False) -> "Terms":
+    def minus(self, other: Terms, *, in_every_row: bool = False) -> Terms:
         """Return the paired difference. The logging policy is one that counts ``in_every_row``."""
         (low, high), (other_low, other_high) = self.extremes, other.extremes
         if in_every_row:

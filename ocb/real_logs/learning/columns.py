@@ -93,7 +93,7 @@ class Sample:
     availability: list[Column]
 
     @classmethod
-    def of(cls, log: Log, groups: Integers | None, seed: int) -> "Sample":
+    def of(cls, log: Log, groups: Integers | None, seed: int) -> Sample:
         """Draw the rows, and undo the encoding of their features."""
         rows = np.sort(stream(seed, "described rows").permutation(len(log))[:_SAMPLE_ROWS])
         own = None if groups is None else groups[rows]

@@ -42,7 +42,7 @@ def reward_clues(sample: Sample, log: Log) -> tuple[Clue, ...]:
         left = np.bincount(actions, errors**2)
         # With many actions, each has too few rows to a bin, and they do better together.
         shared = _held_out_errors(bins, residuals, sample.first)
-        clue = Clue(column.name, float(1 - min(left.sum(), shared @ shared) / totals.sum()))
+        clue = Clue(column.name, float(1 - np.minimum(left.sum(), shared @ shared) / totals.sum()))
         if len(judged):
             best = judged[np.argmin(left[judged] / totals[judged])]
             apart = Clue(column.name, float(1 - left[best] / totals[best]), log.action_labels[best])

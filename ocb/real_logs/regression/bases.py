@@ -60,7 +60,7 @@ class Additive:
     widths: Floats
 
     @classmethod
-    def of(cls, states: Floats, pieces: int) -> "Additive":
+    def of(cls, states: Floats, pieces: int) -> Additive:
         """Cut each feature of states (n, d) into at most ``pieces`` ramps."""
         ordered, reach = np.sort(states, axis=0), max(5, len(states) // (8 * pieces))
         places = np.linspace(0, len(states), pieces + 1).astype(int)
@@ -84,7 +84,7 @@ class Kernel:
     mixing: Floats
 
     @classmethod
-    def of(cls, landmarks: Floats, sharpness: float) -> "Kernel":
+    def of(cls, landmarks: Floats, sharpness: float) -> Kernel:
         """Whiten the similarities exp(-sharpness · distance²) to landmarks (m, d)."""
         similarity = np.exp(-sharpness * squared_distances(landmarks, landmarks))
         values, vectors = np.linalg.eigh(similarity)
@@ -108,7 +108,7 @@ class Neighbors:
     modes: Floats
 
     @classmethod
-    def of(cls, landmarks: Floats, states: Floats) -> "Neighbors":
+    def of(cls, landmarks: Floats, states: Floats) -> Neighbors:
         """Find the slowest modes among landmarks (m, d), which the walk links through states."""
         size = len(landmarks)
         walk = np.zeros((size, size))
@@ -139,7 +139,7 @@ class Basis:
     factor: float
 
     @classmethod
-    def of(cls, expansion: Expansion, expanded: Floats) -> "Basis":
+    def of(cls, expansion: Expansion, expanded: Floats) -> Basis:
         """Measure states that are already expanded (n, m). If nothing varies, the factor is 0."""
         spread = float(np.sqrt(expanded.var(axis=0).sum()))
         return cls(expansion, expanded.mean(axis=0), 1 / spread if spread > 1e-5 else 0.0)

@@ -71,7 +71,7 @@ def fit_blend(
     if committee:
         own = weights.differences[n:]
         parts += [(sizes[n], committee.lines(own))] if own[0] else []
-        parts += [(sizes[n + 1 :].sum(), committee.trees(own))] if own[1:].any() else []
+        parts += [(float(sizes[n + 1 :].sum()), committee.trees(own))] if own[1:].any() else []
     return Blended(
         Sum(shared.parts, float(of_mean @ [one.target for one in trials])),
         Sum(tuple(part for _, part in sorted(parts, key=lambda pair: -pair[0]))),

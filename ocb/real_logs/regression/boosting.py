@@ -32,7 +32,7 @@ class Bins:
     cuts: Floats
 
     @classmethod
-    def of(cls, states: Floats, columns: Integers) -> "Bins":
+    def of(cls, states: Floats, columns: Integers) -> Bins:
         """Cut between all values of a column, or if they are many, into equal shares of rows."""
         count = int(np.clip(len(states) // 32, 48, 160))
         cuts = np.full((len(columns), count - 1), np.inf)

@@ -147,7 +147,7 @@ class Committees:
             nodes = boost(self._bins, binned[own], targets[own], weights[own] if weighted else None)
             return replace(nodes, weights=unit * nodes.weights)
 
-        rest = (rewards - rewards.mean()) / unit
+        rest: Floats = np.divide(rewards - rewards.mean(), unit)
         if self._drift:
             rest = without(self._drift.features(rows), rest)
         rest -= np.bincount(actions, weights * rest, log.n_actions)[actions] / totals[actions]

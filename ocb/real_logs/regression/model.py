@@ -93,13 +93,13 @@ class RewardModel:
             had_chance = np.ones(scores[part].shape, bool)
             scaled = self.scaling(states[part]) if self.closed else states[part]
             for region in self.closed:
-                had_chance[np.ix_(region.holds(scaled), region.actions)] = False
+                had_chance[np.ix_(np.flatnonzero(region.holds(scaled)), region.actions)] = False
             usable = had_chance & self.logged
             # Where only thinly logged actions were on offer, one of them has to do.
             usable = np.where(usable.any(axis=1, keepdims=True), usable, had_chance)
             scores[part][~usable] = -np.inf
         return scores
 
-    def describe(self) -> "RewardModel":
+    def describe(self) -> RewardModel:
         """Return the model, which is plain data already."""
         return self

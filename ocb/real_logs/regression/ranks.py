@@ -28,7 +28,7 @@ class Ranking:
     scaling: Scaling
 
     @classmethod
-    def of(cls, states: Floats) -> "Ranking":
+    def of(cls, states: Floats) -> Ranking:
         """Measure states (n, d)."""
         other = states[(states != states[0]).argmax(axis=0), np.arange(states.shape[1])]
         signs = np.where(other < states[0], -1.0, 1.0)
@@ -51,7 +51,7 @@ class Ranking:
 def _widened(
     states: Floats, columns: Integers, knots: tuple[Floats, ...], scores: tuple[Floats, ...]
 ) -> Floats:
-    ranked = list(map(np.interp, states.T[columns], knots, scores))
+    ranked = list(map(np.interp, states.T[columns], knots, scores, strict=True))
     return np.column_stack([states, *ranked]) if ranked else states
 
 

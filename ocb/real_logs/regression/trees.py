@@ -36,7 +36,7 @@ class Nodes:
             raise ValueError("a node of a tree is out of range")
 
     @classmethod
-    def none(cls, width: int) -> "Nodes":
+    def none(cls, width: int) -> Nodes:
         """Return no nodes, with ``width`` sets of weights."""
         empty = np.zeros(0, np.int64)
         return cls(empty, empty, np.zeros(0), np.zeros(0, bool), np.zeros((0, width)))
@@ -55,7 +55,7 @@ class Nodes:
             totals[start : start + step] = values.T @ self.weights
         return totals
 
-    def pruned(self) -> "Nodes":
+    def pruned(self) -> Nodes:
         """Drop the nodes that carry no weight and lead to none."""
         kept = np.asarray(self.weights.any(axis=tuple(range(1, self.weights.ndim))))
         for _ in range(MAX_DEPTH - 1):
@@ -65,7 +65,7 @@ class Nodes:
             parents, self.columns[kept], self.bounds[kept], self.below[kept], self.weights[kept]
         )
 
-    def mixed(self, shares: Floats) -> "Nodes":
+    def mixed(self, shares: Floats) -> Nodes:
         """Merge the G sets of weights into one, in these shares (G,)."""
         return replace(self, weights=self.weights @ shares).pruned()
 
