@@ -202,3 +202,36 @@ def test_a_released_checkpoint_resumes_after_any_upgrade(name, tmp_path, monkeyp
     resumed = learner.fit(LOG, history=True, checkpoint=file)
     np.testing.assert_allclose(resumed.scores(LOG.states), unbroken.scores(LOG.states), atol=1e-6)
     np.testing.assert_allclose(resumed.history, unbroken.history, atol=1e-6)
+
+
+@ocb.objective(output="value")
+def mine(q, batch):
+    return (batch.at_action(q) - batch.rewards).abs().mean()
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_run_of_own_code_from_an_older_python_resumes_once_adopted(version, tmp_path):
+    file = shutil.copy(FIXTURES / f"format-{version}-checkpoint-python-3.11.pt", tmp_path)
+    learner = replace(LEARNER, objective=mine)
+    with pytest.raises(ValueError, match="adopt_checkpoint"):
+        learner.fit(LOG, history=True, checkpoint=file)
+    ocb.learners.adopt_checkpoint(file)
+    resumed, unbroken = (learner.fit(LOG, history=True, checkpoint=one) for one in (file, None))
+    np.testing.assert_allclose(resumed.scores(LOG.states), unbroken.scores(LOG.states), atol=1e-6)
+    np.testing.assert_allclose(resumed.history, unbroken.history, atol=1e-6)
+
+
+def test_adoption_excuses_only_the_hash_of_code_and_only_once(tmp_path):
+    file, learner = tmp_path / "run.pt", replace(LEARNER, objective=mine)
+    resume_with(lambda q: q, file, 2)
+    ocb.learners.adopt_checkpoint(file)
+    with pytest.raises(ValueError, match="is now 'mine with"):
+        learner.fit(LOG, checkpoint=file)
+    resume_with(lambda q: 2 * q, file, 3)
+    with pytest.raises(ValueError, match="objective was"):
+        resume_with(lambda q: q, file, 4)
+
+    shutil.copy(FIXTURES / "format-2-checkpoint-python-3.11.pt", file)
+    ocb.learners.adopt_checkpoint(file)
+    with pytest.raises(ValueError, match=r"recipe\.lr was"):
+        changed(learner, lr=0.02).fit(LOG, history=True, checkpoint=file)

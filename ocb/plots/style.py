@@ -11,7 +11,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 
-
 # Okabe and Ito's palette, which readers with colour blindness can tell apart.
 LEARNER_COLORS = {
     "policy-based": "#D55E00",
