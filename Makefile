@@ -71,7 +71,7 @@ pdf: $(INSTALLED) ## Build _build/latex/ocb.pdf (needs XeLaTeX and latexmk)
 
 bench: $(INSTALLED) ## Install the peers, and time ocb beside them
 	$(BIN)/pip install --quiet -e ".[bench]"
-	$(BIN)/pip install --quiet --no-deps --ignore-requires-python obp==0.5.7 # its own pins are too old
+	$(BIN)/pip install --quiet --no-deps --ignore-requires-python obp==0.5.7 econml==0.17.1 # their pins are too old
 	$(BIN)/python benchmarks/run.py
 
 clean: ## Remove what was built
