@@ -32,7 +32,7 @@ from ocb.learners._fast.lanes import (
     transpose,
     where_above,
 )
-from ocb.learners._fast.tiles import ADD, GATE, RECTIFY, SET, WIDEST, add_dots, multiply, tile_end
+from ocb.learners._fast.tiles import ADD, GATE, RECTIFY, SET, add_dots, multiply
 
 PIECE = 120  # a batch is taken this many rows at a time, which stay in cache
 # Subnormal floats are very slow on some processors. These two keep them out, far below rounding.
@@ -92,11 +92,7 @@ def _forward(net: Network, start: int, stop: int, outputs: Array) -> None:
     weights, depth = net.weights[0], len(net.hidden)
     for layer in range(depth):
         inputs, units = _inputs_of(net, layer, start, stop), net.blocks[layer, :, start:stop]
-        first, low = _first_row(net, layer), 0
-        while low < len(weights):
-            high = tile_end(len(weights), WIDEST, low)
-            multiply(inputs, weights[low:high, first:], units[low:high], RECTIFY)
-            low = high
+        multiply(inputs, weights[:, _first_row(net, layer) :], units, RECTIFY)
     units, first = net.blocks[depth - 1, :, start:stop], _first_row(net, depth)
     add_dots(units, weights[:, first:], outputs[:, start:stop])
 
@@ -125,26 +121,18 @@ def _take_slopes(net: Network, memory: Array, at: int, n_rows: int) -> None:
 
 @inlined
 def _backward(net: Network, start: int, stop: int) -> float:
-    """Add these rows' share to the weights' gradient, and return its squared norm.
-
-    A few blocks at a time stay in cache throughout.
-    """
+    """Add these rows' share to the weights' gradient, and return its squared norm."""
     depth, how = len(net.hidden), ADD if start else SET
-    squares = 0.0
+    weights, gradient, last = net.weights[0], net.weights[1], _first_row(net, depth)
+    slopes, units = net.slopes[:, start:stop], net.blocks[:, :, start:stop]
+    squares = multiply(slopes, units[depth - 1], gradient[:, last:], how)
+    multiply(slopes.T, weights[:, last:], units[depth - 1], GATE)
     for layer in range(depth - 1, -1, -1):
-        inputs, first, low = _inputs_of(net, layer, start, stop), _first_row(net, layer), 0
-        while low < net.weights.shape[1]:
-            high = tile_end(net.weights.shape[1], WIDEST, low)
-            units, gradient = net.blocks[layer, low:high, start:stop], net.weights[1, low:high]
-            if layer == depth - 1:
-                slopes, last = net.slopes[:, start:stop], _first_row(net, depth)
-                squares += multiply(slopes, units, gradient[:, last:], how)
-                multiply(slopes.T, net.weights[0, low:high, last:], units, GATE)
-            else:
-                above = net.hidden[layer + 1, start:stop, 1:]
-                multiply(above, net.transposed[layer, low:high], units, GATE)
-            squares += multiply(inputs.T, units, gradient[:, first:], how)
-            low = high
+        inputs = _inputs_of(net, layer, start, stop)
+        squares += multiply(inputs.T, units[layer], gradient[:, _first_row(net, layer) :], how)
+        if layer:
+            above = net.hidden[layer, start:stop, 1:]
+            multiply(above, net.transposed[layer - 1], units[layer - 1], GATE)
     return squares
 
 

@@ -1,7 +1,7 @@
 """Matrix products, in tiles whose sums stay in registers.
 
 A tile's loops over its rows and columns must be written out for that. So those loops run here, in
-Python, and write a short function for each shape of tile.
+Python, and write a short function for each shape of tile, which fills a rectangle of such tiles.
 """
 
 from collections.abc import Callable
@@ -42,12 +42,16 @@ class _Grid(NamedTuple):
     start: Any
     strides: list[Any]
 
-    def address(self, index: tuple[Any, Any], count: int) -> Any:
+    def at(self, *index: Any) -> _Grid:
         pointer = self.start
         for place, stride in zip(index, self.strides, strict=True):
             place = _WHOLE(place) if isinstance(place, int) else place
             pointer = self.builder.gep(pointer, [self.builder.mul(place, stride)])
-        return self.builder.bitcast(pointer, ir.VectorType(ir.FloatType(), count).as_pointer())
+        return self._replace(start=pointer)
+
+    def address(self, index: tuple[Any, Any], count: int) -> Any:
+        kind = ir.VectorType(ir.FloatType(), count).as_pointer()
+        return self.builder.bitcast(self.at(*index).start, kind)
 
     def load(self, *index: Any, count: int = LANES) -> Any:
         return self.builder.load(self.address(index, count), align=4)
@@ -78,9 +82,10 @@ def _sum_of_products(builder: Any, depth: Any, operands: Callable[[Any], Any]) -
 
 
 def _emit_multiply(
-    builder: Any, wide: int, tall: int, a: _Grid, b: _Grid, out: _Grid, depth: Any, how: Any
+    builder: Any, wide: int, tall: int, grids: list[_Grid], depth: Any, how: Any, squared: Any
 ) -> None:
     """out[block, row] gets the sum over k of the number a[row, k] times the vector b[block, k]."""
+    a, b, out = grids
 
     def operands(k: Any) -> Any:
         vectors = [b.load(block, k) for block in range(wide)]
@@ -95,23 +100,27 @@ def _emit_multiply(
         SET: lambda new, _: new,
         ADD: builder.fadd,
     }
+    done = builder.append_basic_block()
+    switch = builder.switch(how, done)
     for name, finish in finishes.items():
-        with builder.if_then(builder.icmp_signed("==", how, _WHOLE(name))):
-            squares = [ZERO] * wide
-            for (row, block), new in zip(product(range(tall), range(wide)), sums, strict=True):
-                out.store(new := finish(new, out.load(block, row)), block, row)
-                squares[block] = emit_fma(builder, new, new, squares[block])
-            builder.ret(reduce(builder.fadd, squares) if name in (SET, ADD) else ZERO)
+        _begin_case(builder, switch, name)
+        squares = [ZERO] * wide
+        for (row, block), new in zip(product(range(tall), range(wide)), sums, strict=True):
+            out.store(new := finish(new, out.load(block, row)), block, row)
+            squares[block] = emit_fma(builder, new, new, squares[block])
+        if name in (SET, ADD):
+            builder.store(reduce(builder.fadd, [*squares, builder.load(squared)]), squared)
+        builder.branch(done)
+    builder.position_at_end(done)
 
 
-def _emit_dots(
-    builder: Any, wide: int, tall: int, a: _Grid, b: _Grid, out: _Grid, depth: Any, _: Any
-) -> None:
-    """out[column, row] gains the sum over k of the dot product of a[k, row] and b[k, column]."""
+def _emit_dots(builder: Any, wide: int, tall: int, grids: list[_Grid], depth: Any, *_: Any) -> None:
+    """out[column, row] gains the sum over k of the dot product of a[row, k] and b[column, k]."""
+    a, b, out = grids
 
     def operands(k: Any) -> Any:  # a small tile repeats its last, so that there are LANES sums
-        rows = [a.load(k, min(row, tall - 1)) for row in range(_DOT_ROWS)]
-        return product([b.load(k, min(column, wide - 1)) for column in range(WIDEST)], rows)
+        rows = [a.load(min(row, tall - 1), k) for row in range(_DOT_ROWS)]
+        return product([b.load(min(column, wide - 1), k) for column in range(WIDEST)], rows)
 
     sums = _sum_of_products(builder, depth, operands)
     # Add up the lanes of all the vectors at once: a round packs two vectors' sums into one.
@@ -125,76 +134,100 @@ def _emit_dots(
         out.store(builder.fadd(new, out.load(column, 0, count=tall)), column, 0)
 
 
-def _for_each_shape(emit: Callable[..., None], tallest: int) -> Callable[..., Any]:
-    """Return a function of (a, b, out, depth, how) that calls the tile for the shape of ``out``."""
+def _begin_case(builder: Any, switch: Any, number: int) -> None:
+    switch.add_case(number, case := builder.append_basic_block())
+    builder.position_at_end(case)
 
-    def define(module: Any, kind: Any, wide: int, tall: int) -> Any:
-        function = cgutils.get_or_insert_function(module, kind, f"{emit.__name__}_{wide}_{tall}")
-        if function.is_declaration:
-            function.linkage = "linkonce_odr"
-            for attribute in "noinline", "optsize":  # unrolled, it runs out of registers
-                function.attributes.add(attribute)
-            builder, given = ir.IRBuilder(function.append_basic_block()), function.args
-            grids = (_Grid(builder, given[i], given[i + 1 : i + 3]) for i in (0, 3, 6))
-            emit(builder, wide, tall, *grids, *given[9:])
-            builder.ret(ZERO)
-        return function
+
+def _rectangle(module: Any, kind: Any, emit: Callable[..., None], wide: int, tall: int) -> Any:
+    """Return the function that fills a rectangle with tiles of one shape."""
+    function = cgutils.get_or_insert_function(module, kind, f"{emit.__name__}_{wide}_{tall}")
+    if function.is_declaration:
+        function.linkage = "linkonce_odr"
+        for attribute in "noinline", "optsize":  # unrolled, it runs out of registers
+            function.attributes.add(attribute)
+        builder, given = ir.IRBuilder(function.append_basic_block()), function.args
+        a, b, out = (_Grid(builder, given[i], given[i + 1 : i + 3]) for i in (0, 3, 6))
+        depth, how, left, right, top, bottom = given[9:]
+        squared, span = cgutils.alloca_once_value(builder, ZERO), cgutils.for_range_slice
+        with (
+            span(builder, left, right, _WHOLE(wide)) as (column, _),
+            span(builder, top, bottom, _WHOLE(tall)) as (row, _),
+        ):
+            grids = [a.at(row, 0), b.at(column, 0), out.at(column, row)]
+            emit(builder, wide, tall, grids, depth, how, squared)
+        builder.ret(builder.load(squared))
+    return function
+
+
+@inlined
+def _runs(length: int, most: int) -> tuple[tuple[int, int, int], tuple[int, int, int]]:
+    """Cut a length into the fewest and most even tiles: two runs, each a start, stop and step."""
+    size, n_longer = divmod(length, -(-length // most))
+    return (0, n_longer * (size + 1), size + 1), (n_longer * (size + 1), length, size)
+
+
+def _tiled(emit: Callable[..., None], tallest: int, depth_axis: int) -> Callable[..., Any]:
+    """Return a function of (a, b, out, how) that covers ``out`` with tiles."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         given, unpack = [], partial(cgutils.unpack_tuple, builder)
-        for kind, value in zip(signature.args, values[:3], strict=False):
+        for kind, value, axis in zip(
+            signature.args, values, (depth_axis, depth_axis, 1), strict=False
+        ):
             array = context.make_array(kind)(context, builder, value)
-            given += [builder.bitcast(array.data, cgutils.voidptr_t), *unpack(array.strides)[:2]]
-        given += values[3:]
+            strides = unpack(array.strides)
+            given += [
+                builder.bitcast(array.data, cgutils.voidptr_t),
+                strides[1 - axis],
+                strides[axis],
+            ]
+        (*columns, wide), (*rows, tall) = map(unpack, values[5:])
+        given += [*values[3:5], *columns, *rows]
         kind = ir.FunctionType(ZERO.type, [value.type for value in given])
-        shapes = list(product(range(1, WIDEST + 1), range(1, tallest + 1)))
-        wide, tall = unpack(array.shape)[:2]
         done, result = builder.append_basic_block(), cgutils.alloca_once_value(builder, ZERO)
         switch = builder.switch(builder.add(builder.mul(wide, _WHOLE(tallest)), tall), done)
-        for wide, tall in shapes:
-            case = builder.append_basic_block()
-            switch.add_case(wide * tallest + tall, case)
-            builder.position_at_end(case)
-            builder.store(builder.call(define(builder.module, kind, wide, tall), given), result)
+        for wide, tall in product(range(1, WIDEST + 1), range(1, tallest + 1)):
+            _begin_case(builder, switch, wide * tallest + tall)
+            function = _rectangle(builder.module, kind, emit, wide, tall)
+            builder.store(builder.call(function, given), result)
             builder.branch(done)
         builder.position_at_end(done)
         return builder.load(result)
 
-    return intrinsic(
-        lambda _, a, b, out, depth, how: (lanes_type(a, b, out, types.intp, types.intp), generate)
-    )
+    @intrinsic
+    def fill(
+        _: Any, a: Any, b: Any, out: Any, depth: Any, how: Any, columns: Any, rows: Any
+    ) -> Any:
+        run = types.UniTuple(types.intp, 3)
+        return lanes_type(a, b, out, types.intp, types.intp, run, run), generate
+
+    def cover(a: Array, b: Array, out: Array, how: int) -> Any:
+        squares = splat(0)
+        for columns in _runs(out.shape[0], WIDEST):
+            for rows in _runs(a.shape[1 - depth_axis], tallest):
+                if columns[0] < columns[1] and rows[0] < rows[1]:
+                    squares = plus(
+                        squares, fill(a, b, out, a.shape[depth_axis], how, columns, rows)
+                    )
+        return squares
+
+    return inlined(cover)
 
 
-_multiply_tile = _for_each_shape(_emit_multiply, TALLEST)
-_dots_tile = _for_each_shape(_emit_dots, _DOT_ROWS)
-
-
-@inlined
-def tile_end(length: int, most: int, start: int) -> int:
-    """Return where a tile that begins at ``start`` ends. The last two share what is left."""
-    left = length - start
-    return start + (left if left <= most else min(most, (left + 1) // 2))
+_multiply, _add_dots = _tiled(_emit_multiply, TALLEST, 1), _tiled(_emit_dots, _DOT_ROWS, 0)
 
 
 @called
 def multiply(a: Array, b: Array, out: Array, how: int) -> float:
-    """Put a @ b into ``out``, for a (rows, depth) and b (at most WIDEST blocks, depth, LANES).
+    """Put a @ b into ``out``, for a (rows, depth) and b (blocks, depth, LANES).
 
     With SET or ADD, return the sum of the squares of ``out``, which spares a pass over it.
     """
-    start, squares = 0, splat(0)
-    while start < len(a):
-        stop = tile_end(len(a), TALLEST, start)
-        tile = out[:, start:stop]
-        squares = plus(squares, _multiply_tile(a[start:stop], b, tile, a.shape[1], how))
-        start = stop
-    return total(squares) if how >= SET else 0.0
+    return float(total(_multiply(a, b, out, how)))
 
 
 @called
 def add_dots(a: Array, b: Array, out: Array) -> None:
     """Add b @ a.T to ``out`` (K, rows), for a (blocks, rows, LANES) and b (blocks, K, LANES)."""
-    for row in range(0, a.shape[1], _DOT_ROWS):
-        for k in range(0, b.shape[1], WIDEST):
-            tile = out[k : k + WIDEST, row : row + _DOT_ROWS]
-            _dots_tile(a[:, row:], b[:, k:], tile, len(a), ADD)
+    _add_dots(a, b, out, ADD)
