@@ -32,9 +32,10 @@ from ocb.learners._fast.lanes import (
     transpose,
     where_above,
 )
-from ocb.learners._fast.tiles import ADD, GATE, RECTIFY, SET, add_dots, multiply
+from ocb.learners._fast.tiles import ADD, GATE, RECTIFY, SET, WIDEST, add_dots, multiply
 
 PIECE = 120  # a batch is taken this many rows at a time, which stay in cache
+SLAB = 32_000  # floats, which fit in any second-level cache
 # Subnormal floats are very slow on some processors. These two keep them out, far below rounding.
 NEGLIGIBLE_SLOPE = 1e-18
 NEGLIGIBLE_MOMENT = 1e-30
@@ -121,18 +122,27 @@ def _take_slopes(net: Network, memory: Array, at: int, n_rows: int) -> None:
 
 @inlined
 def _backward(net: Network, start: int, stop: int) -> float:
-    """Add these rows' share to the weights' gradient, and return its squared norm."""
+    """Add these rows' share to the weights' gradient, and return its squared norm.
+
+    Blocks are taken a slab at a time, which stays in cache for all of its products.
+    """
     depth, how = len(net.hidden), ADD if start else SET
-    weights, gradient, last = net.weights[0], net.weights[1], _first_row(net, depth)
-    slopes, units = net.slopes[:, start:stop], net.blocks[:, :, start:stop]
-    squares = multiply(slopes, units[depth - 1], gradient[:, last:], how)
-    multiply(slopes.T, weights[:, last:], units[depth - 1], GATE)
+    squares = 0.0
     for layer in range(depth - 1, -1, -1):
-        inputs = _inputs_of(net, layer, start, stop)
-        squares += multiply(inputs.T, units[layer], gradient[:, _first_row(net, layer) :], how)
-        if layer:
-            above = net.hidden[layer, start:stop, 1:]
-            multiply(above, net.transposed[layer - 1], units[layer - 1], GATE)
+        inputs, first = _inputs_of(net, layer, start, stop), _first_row(net, layer)
+        per_block = LANES * (len(inputs) + inputs.shape[1] + len(net.slopes))
+        n_blocks = WIDEST * (1 + SLAB // (WIDEST * per_block))
+        for low in range(0, net.weights.shape[1], n_blocks):
+            high = low + n_blocks
+            units, gradient = net.blocks[layer, low:high, start:stop], net.weights[1, low:high]
+            if layer == depth - 1:
+                slopes, last = net.slopes[:, start:stop], _first_row(net, depth)
+                squares += multiply(slopes, units, gradient[:, last:], how)
+                multiply(slopes.T, net.weights[0, low:high, last:], units, GATE)
+            else:
+                above = net.hidden[layer + 1, start:stop, 1:]
+                multiply(above, net.transposed[layer, low:high], units, GATE)
+            squares += multiply(inputs.T, units, gradient[:, first:], how)
     return squares
 
 
