@@ -88,8 +88,9 @@ OPTIMIZERS = {
         (squared_error, 9, 3, 40, (20, 2), 7),
         (full_feedback, 203, 5, 3, (64, 2), 187),
         (importance_weighted, 203, 5, 3, (21, 1), 187),
+        (squared_error, 130, 5, 3, (500, 1), 130),
     ],
-    ids=["one step", "ragged", "deep", "tiny", "many actions", "deep in pieces", "in pieces"],
+    ids=["one step", "ragged", "deep", "tiny", "many actions", "deep pieces", "pieces", "slabs"],
 )
 def test_each_path_takes_torchs_steps(
     path, optimizer, objective, n, dim, n_actions, shape, batch_size, paths
