@@ -4,14 +4,14 @@ A pickle will not do, since it refers to an importable function by name, and so 
 """
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from ocb._util import inspection
-from ocb._util.inspection import Parts, is_leaf
+from ocb._util.inspection import ATOMS, Parts, is_leaf
 
 
 def fingerprint(thing: Any, parts: Parts = inspection.parts) -> str:
@@ -25,26 +25,32 @@ def fingerprint(thing: Any, parts: Parts = inspection.parts) -> str:
             seen[id(one)] = len(seen)
         return parts(one)
 
-    return hashlib.sha256(b"".join(pieces(thing, parts_once, {}))).hexdigest()
+    return hashlib.sha256(spelling(thing, parts_once)).hexdigest()
 
 
-def pieces(thing: Any, parts: Parts, enclosing: dict[int, int]) -> Iterator[bytes]:
+def spelling(thing: Any, parts: Parts) -> bytes:
     """Spell a thing out. Stored checkpoints hold hashes of this, so it must not change."""
-    yield piece(type(thing).__qualname__)
-    if isinstance(thing, np.ndarray) and is_leaf(thing):
-        yield piece(f"{thing.dtype}{thing.shape}")
-        yield piece(
-            hashlib.sha256(np.ascontiguousarray(thing).reshape(-1).view(np.uint8).data).digest()
-        )
-    elif is_leaf(thing):
-        yield piece(repr(thing))
-    elif id(thing) in enclosing:
-        yield piece(f"cycle {enclosing[id(thing)]}")
-    else:
-        inside = enclosing | {id(thing): len(enclosing)}
-        for part in parts(thing):
-            yield from pieces(part, parts, inside)
-        yield piece("end")
+    texts: list[str | bytes] = []
+    enclosing: dict[int, int] = {}
+
+    def spell(one: Any) -> None:
+        texts.append(type(one).__qualname__)
+        if isinstance(one, ATOMS):
+            texts.append(repr(one))
+        elif is_leaf(one):
+            raw = np.ascontiguousarray(one).reshape(-1).view(np.uint8).data
+            texts.extend((f"{one.dtype}{one.shape}", hashlib.sha256(raw).digest()))
+        elif id(one) in enclosing:
+            texts.append(f"cycle {enclosing[id(one)]}")
+        else:
+            enclosing[id(one)] = len(enclosing)
+            for part in parts(one):
+                spell(part)
+            del enclosing[id(one)]
+            texts.append("end")
+
+    spell(thing)
+    return b"".join(map(piece, texts))
 
 
 def piece(text: str | bytes) -> bytes:

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ocb._util.fingerprint import piece, pieces
+from ocb._util.fingerprint import piece, spelling
 from ocb._util.inspection import library_of, members, names_in, parts
 from ocb.bandit import Log
 from ocb.bandit.exact_hashes import SeenRows
@@ -51,7 +51,7 @@ def is_same_run(stored: str, settings: Mapping[str, Any], columns: Mapping[str, 
         ),
         *_VERSIONS.values(),
     )
-    spellings = {b"".join(pieces(run, partial(_parts_then, used), {})) for used in (False, True)}
+    spellings = {spelling(run, partial(_parts_then, used)) for used in (False, True)}
     numpies, torches = [np.__version__, *_NUMPIES], [str(torch.__version__), *_TORCHES]
     for *versions, spelt in product(numpies, torches, spellings):
         respelt = spelt

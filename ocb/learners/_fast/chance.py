@@ -13,16 +13,16 @@ from ocb.models.networks import random_state, seeded_torch
 
 
 class Chance:
-    """The states of the members' generators, which take turns in the default one's place."""
+    """The members' generators, which take turns in the default one's place."""
 
     def __init__(self, members: Sequence[Member]) -> None:
         self._members = members
         self._epoch, self._turns = 1, cycle(range(len(members)))
-        self._states: dict[torch.device, list[Tensor]] = {}
+        self._generators: dict[torch.device, list[torch.Generator]] = {}
 
     def begin(self, epoch: int) -> None:
         """Start from an epoch's seeds."""
-        self._epoch, self._states = epoch, {}
+        self._epoch, self._generators = epoch, {}
 
     def stand_in(self, operator: Any, args: Any) -> Callable[..., Any]:
         """Return the operator or, if it draws, a function that runs it once for each member."""
@@ -30,13 +30,17 @@ class Chance:
         def for_each_member(*args: Any, **kwargs: Any) -> Any:
             named = kwargs.get("device") or tensors_in(args)[0].device
             device = torch.empty(0, device=named).device  # "cuda" and "cuda:0" share a generator
-            states, (get_state, set_state) = self._states_on(device), random_state(device)
+            generators, (get_state, set_state) = self._generators_on(device), random_state(device)
+            if operator is torch.ops.aten.bernoulli_.float:  # dropout's, so worth a short cut
+                for mask, generator in zip(args[0].chunk(len(generators)), generators, strict=True):
+                    mask.bernoulli_(*args[1:], generator=generator)
+                return args[0]
             results = []
             with seeded_torch(0, device):  # not every operator takes a generator
                 for number, own in self._calls(args):
-                    set_state(states[number])
+                    set_state(generators[number].get_state())
                     results.append(operator(*own, **kwargs))
-                    states[number] = get_state()
+                    generators[number].set_state(get_state())
             if writes_in_place(operator):
                 return args[0]
             if isinstance(results[0], Tensor):
@@ -58,9 +62,8 @@ class Chance:
 
         return enumerate(zip(*map(shares, args), strict=True))
 
-    def _states_on(self, device: torch.device) -> list[Tensor]:
-        if device not in self._states:
+    def _generators_on(self, device: torch.device) -> list[torch.Generator]:
+        if device not in self._generators:
             seeds = (member.noise_seed(self._epoch) for member in self._members)
-            generator = torch.Generator(device)
-            self._states[device] = [generator.manual_seed(seed).get_state() for seed in seeds]
-        return self._states[device]
+            self._generators[device] = [torch.Generator(device).manual_seed(one) for one in seeds]
+        return self._generators[device]

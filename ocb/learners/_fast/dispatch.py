@@ -152,7 +152,8 @@ def _plan_stacks(
 
     names = _fields_read([_probe(first, objective, size)[1] for size in {*sizes}], members)
     count = math.ceil(len(members) / most)
-    stacks = (Stack(members[start::count], objective, names) for start in range(count))
+    trained = list(_plain_gradient(first, objective, sizes[0]))
+    stacks = (Stack(members[start::count], objective, names, trained) for start in range(count))
     ready = [next(stacks)]
     for size in {*sizes}:
         _require_same_gradient(ready[0], objective, size)
@@ -180,11 +181,12 @@ def _most_in_a_stack(member: Member, objective: Objective, batch_size: int) -> i
 def _differentiator(member: Member, objective: Objective) -> tuple[Any, Callable[[Batch], Any]]:
     """Return a copy of the network, and a function from a batch to the plain loop's gradient."""
     network = copy.deepcopy(member.network).train()
-    trained = [p for p in network.parameters() if p.requires_grad]
+    trained = {name: p for name, p in network.named_parameters() if p.requires_grad}
 
     def gradient(batch: Batch) -> Any:
         loss = objective(objective.prediction(network(batch.states)), batch)
-        return torch.autograd.grad(loss, trained, allow_unused=True)
+        found = torch.autograd.grad(loss, list(trained.values()), allow_unused=True)
+        return {name: one for name, one in zip(trained, found, strict=True) if one is not None}
 
     return network, gradient
 
@@ -197,12 +199,17 @@ def _probe(member: Member, objective: Objective, size: int) -> tuple[int, Batch]
         return call_if_pure(lambda: gradient(batch), code, network.buffers(), may_draw=True), batch
 
 
+def _plain_gradient(member: Member, objective: Objective, size: int) -> dict[str, Tensor]:
+    """Return the gradient on the first rows in epoch 1, for the parameters that the loss uses."""
+    batch = member.first_rows(size)
+    with seeded_torch(member.noise_seed(1), batch.epoch.device):
+        return dict(_differentiator(member, objective)[1](batch))
+
+
 def _require_same_gradient(stack: Stack, objective: Objective, size: int) -> None:
     """The last of a stack must get the plain loop's gradient: some faults spare the first."""
-    member = stack.members[-1]
-    found = [one if one is None else one[-1] for one in stack.rehearse(size)]
-    with seeded_torch(member.noise_seed(1), stack.device):
-        wanted = _differentiator(member, objective)[1](member.first_rows(size))
-    flat = [torch.cat([g.flatten() for g in one if g is not None]) for one in (found, wanted)]
+    found = [one[-1] for one in stack.rehearse(size)]
+    wanted = _plain_gradient(stack.members[-1], objective, size).values()
+    flat = [torch.cat([part.flatten() for part in one]) for one in (found, wanted)]
     if not (flat[0] - flat[1]).norm() <= 1e-3 * flat[1].norm():
         raise Unsupported("its gradient under vmap is not the plain loop's")

@@ -15,22 +15,22 @@ StandIn = Callable[[Any, Any], Callable[..., Any]]  # from an operator and its a
 class Replay:
     """Records a function's first call on tensors of each shape, and repeats that for later ones.
 
-    Other tensors that it uses are read afresh at each call, so they may change in place.
+    It leaves its results in other tensors. Those that it reads may change in place between calls.
     """
 
     def __init__(self, stand_in: StandIn) -> None:
         self._stand_in = stand_in
         self._recorded: dict[Any, Callable[..., Any]] = {}
 
-    def __call__(self, function: Callable[..., Any], *inputs: Tensor) -> Any:
+    def __call__(self, function: Callable[..., Any], *inputs: Tensor) -> None:
         if (shapes := tuple(tensor.shape for tensor in inputs)) not in self._recorded:
             recorder = _Recorder(inputs, self._stand_in)
             with recorder:
-                results = function(*inputs)
-            self._recorded[shapes] = recorder.finish(results)
-            return results
+                function(*inputs)
+            self._recorded[shapes] = recorder.finish()
+            return
         try:
-            return self._recorded[shapes](*inputs)
+            self._recorded[shapes](*inputs)
         except _OtherTurn as turn:  # pure code reads a value only to check it, and says why best
             function(*inputs)
             raise turn from None
@@ -75,7 +75,7 @@ class _Recorder(Mode):
             self._graph.call_function(_require_same, (node, result))
         return result
 
-    def finish(self, results: Any) -> Callable[..., Any]:
-        self._graph.output(fx.node.map_aggregate(results, self._node))
+    def finish(self) -> Callable[..., Any]:
+        self._graph.output(None)
         forward, given = fx.GraphModule({}, self._graph).forward, self._given
         return torch.no_grad()(lambda *inputs: forward(*inputs, *given[len(inputs) :]))
