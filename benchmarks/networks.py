@@ -7,7 +7,7 @@ from functools import partial
 import jax
 import numpy as np
 import peers
-from stopwatch import best_of, draw, with_ocb
+from stopwatch import arithmetic_limit, best_of, draw, with_ocb
 from torch import nn
 
 import ocb
@@ -75,7 +75,11 @@ def beside_jax(shape):
         partial(peers.jax_vmap_scan, logs, model, recipe, sharded=CORES > 1 and count > 1),
     )
     ours, theirs = (1e6 * seconds / (10 * epochs * count) for seconds in best_of(3, *calls))
-    print(f"{shape!s:40} ocb {ours:8.1f} µs   JAX {theirs:8.1f} µs {theirs / ours:6.2f} x")
+    limit = 1e6 * arithmetic_limit(model, size, dim, n_actions)
+    print(
+        f"{shape!s:40} ocb {ours:8.1f} µs   JAX {theirs:8.1f} µs {theirs / ours:6.2f} x"
+        f"   {limit / ours:4.0%} of the arithmetic limit"
+    )
     return theirs / ours
 
 

@@ -12,27 +12,19 @@ import numpy as np
 import peers
 import torch
 from scipy.special import softmax
-from stopwatch import best_of, draw, timed, with_ocb
+from stopwatch import arithmetic_limit, best_of, draw, timed, with_ocb
 
 import ocb
 
 MODELS, WIDTH, RECIPE, STEPS = 50, 512, ocb.Recipe(), 10_000
 MODEL = ocb.MLP(WIDTH)
 REPRODUCED_MODELS = 3 * 50 + 2 * 20
-# Forward and backward through 10 -> 512 -> 2 on ten rows, then norm, momentum and update.
-FLOP_PER_STEP = 2 * 10 * WIDTH * (2 * 10 + 3 * 2) + 7 * WIDTH * 13
 CORES = len(os.sched_getaffinity(0))
 
 
 @ocb.objective(output="policy")
 def shifted(pi, batch):
     return -(batch.at_action(pi) / batch.propensities * (batch.rewards - 0.5)).mean()
-
-
-def arithmetic_limit():
-    """Seconds per model-step at the speed of a large matrix product."""
-    square = np.ones((2048, 2048), np.float32)
-    return FLOP_PER_STEP / (2 * 2048**3 / best_of(8, lambda: square @ square)[0])
 
 
 def main():
@@ -55,7 +47,7 @@ def main():
     )
     loop = partial(peers.one_at_a_time, logs[:1], MODEL, RECIPE)
     seconds["DataLoader loop"] = MODELS * timed(loop)[0]
-    seconds["arithmetic limit"] = MODELS * STEPS * arithmetic_limit()
+    seconds["arithmetic limit"] = MODELS * STEPS * arithmetic_limit(MODEL, 10, 10, 2)
 
     for name, taken in seconds.items():
         line = f"{name:24} {taken / MODELS / STEPS * 1e6:7.1f} µs per model-step"

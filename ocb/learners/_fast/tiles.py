@@ -167,7 +167,7 @@ def _runs(length: int, most: int) -> tuple[tuple[int, int, int], tuple[int, int,
     return (0, n_longer * (size + 1), size + 1), (n_longer * (size + 1), length, size)
 
 
-def _tiled(emit: Callable[..., None], tallest: int, depth_axis: int) -> Callable[..., Any]:
+def _tiled(emit: Callable[..., None], tallest: int, depth_axis: int) -> Any:
     """Return a function of (a, b, out, how) that covers ``out`` with tiles."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
