@@ -119,7 +119,7 @@ if __name__ == "__main__":
     print("networks, width, depth, batch size, features, actions, optimiser")
     for fixed in FIXED:
         beside_jax(fixed)
-    # The kernel was tuned on the first of these three sets, and not on the others.
+    # The kernel was tuned on parts of the first two sets, and not on the last.
     for depths, widest, seed in ([1], 1024, 0), ([1], 1024, 1), ([2, 3], 100, 0):
         ratios = list(map(beside_jax, random_shapes(10, depths, widest, seed)))
         print(f"depth {depths}: least {min(ratios):.2f} x, median {np.median(ratios):.1f} x")
